@@ -1,0 +1,62 @@
+//! Criterion benchmarks of each variant at each size, on the harness's town.
+
+use std::time::Duration;
+
+use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use nearblock::{Isa, Matches, Rule};
+use nearblock_harness::check::Checker;
+use nearblock_harness::measure::TIMED_SEED;
+use nearblock_harness::variant::{Setup, Variant};
+use nearblock_harness::workload::{TOWN_SEGMENTS, Town, Workload};
+
+const ROWS: [usize; 4] = [1_000, 10_000, 100_000, 1_000_000];
+
+fn variants(workload: &Workload, setup: Setup) -> impl Iterator<Item = Variant> {
+    Variant::all().filter(move |variant| !variant.is_python() && variant.supports(workload, setup).is_ok())
+}
+
+fn query(criterion: &mut Criterion) {
+    let workload = Town::new(TOWN_SEGMENTS, 1).streets();
+    for (name, rule) in [("nearest", Rule::Nearest), ("ellipse", Rule::ELLIPSE)] {
+        let setup = Setup { rule, isa: Isa::best() };
+        let mut group = criterion.benchmark_group(name);
+        group.sampling_mode(SamplingMode::Flat);
+        for count in ROWS {
+            let rows = workload.rows(count, TIMED_SEED);
+            let mut checker = Checker::new(&workload, rule, &rows);
+            group.throughput(Throughput::Elements(count as u64));
+            for variant in variants(&workload, setup) {
+                let prepared = variant.prepare(&workload, setup).expect("the variant suits the town");
+                let mut found = Matches::unmatched(count);
+                group.bench_function(BenchmarkId::new(variant.to_string(), count), |bencher| {
+                    bencher.iter(|| prepared.run(&rows, &mut found));
+                    checker.check(variant, &found).expect("the timed answers are right");
+                });
+            }
+        }
+        group.finish();
+    }
+}
+
+fn prepare(criterion: &mut Criterion) {
+    let workload = Town::new(TOWN_SEGMENTS, 1).streets();
+    let setup = Setup { rule: Rule::Nearest, isa: Isa::best() };
+    let mut group = criterion.benchmark_group("prepare");
+    group.throughput(Throughput::Elements(workload.blocks.segments() as u64));
+    for variant in variants(&workload, setup).filter(|variant| !variant.is_threaded()) {
+        group.bench_function(variant.to_string(), |bencher| {
+            bencher.iter(|| variant.prepare(&workload, setup).expect("the variant suits the town"));
+        });
+    }
+    group.finish();
+}
+
+criterion_group! {
+    name = benches;
+    config = Criterion::default()
+        .sample_size(10)
+        .warm_up_time(Duration::from_millis(200))
+        .measurement_time(Duration::from_secs(1));
+    targets = query, prepare
+}
+criterion_main!(benches);

@@ -1,0 +1,199 @@
+"""Python peers for the harness, which starts this script and checks its answers.
+
+    peers.py FOLDER PEER THREADS
+
+FOLDER holds `blocks.wkt`, a geometry to a line. For each line on standard input the script reads
+`rows.f64` (every x, then every y), prepares the blocks anew, answers the rows, writes `blocks.i64`
+and `distances.f64`, and prints the two times as JSON.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dask.dataframe as dd
+import numba
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Answers = tuple[Integers, Floats]
+Query = Callable[[Floats, Floats], Answers]
+
+# Temporaries of this many pairs stay in cache, and still hide the cost of a NumPy call.
+BROADCAST_PAIRS = 32_768
+TILE_ROWS = 256
+PARTITIONS_PER_THREAD = 4
+
+
+class Blocks(NamedTuple):
+    """The input in each form that a peer starts from."""
+
+    geometries: NDArray[Any]
+    starts: Floats
+    ends: Floats
+    owners: Integers
+    threads: int
+
+
+def read_blocks(path: Path, threads: int) -> Blocks:
+    geometries = shapely.from_wkt(path.read_text().splitlines())
+    parts, part_owners = shapely.get_parts(geometries, return_index=True)
+    xy, part = shapely.get_coordinates(parts, return_index=True)
+    joined = np.flatnonzero(part[1:] == part[:-1])
+    alone = np.flatnonzero(np.bincount(part)[part] == 1)
+    start, end = np.r_[joined, alone], np.r_[joined + 1, alone]
+    return Blocks(geometries, xy[start], xy[end], part_owners[part[start]], threads)
+
+
+def segment_table(blocks: Blocks) -> Floats:
+    """Rows of start x, start y, step x, step y, and the inverse of the squared length."""
+    steps = blocks.ends - blocks.starts
+    length_sq = (steps**2).sum(axis=1)
+    inverse = np.divide(1.0, length_sq, out=np.zeros_like(length_sq), where=length_sq > 0)
+    return np.ascontiguousarray(np.vstack([blocks.starts.T, steps.T, inverse]))
+
+
+def distances_sq(x: Floats | float, y: Floats | float, table: Floats) -> Floats:
+    start_x, start_y, step_x, step_y, inverse = table
+    gap_x, gap_y = x - start_x, y - start_y
+    along = np.clip((gap_x * step_x + gap_y * step_y) * inverse, 0.0, 1.0)
+    gap_x -= along * step_x
+    gap_y -= along * step_y
+    squares: Floats = gap_x * gap_x + gap_y * gap_y
+    return squares
+
+
+def pandas_apply(blocks: Blocks) -> Query:
+    """A Python call for each row, with the segments vectorised inside it."""
+    table = segment_table(blocks)
+
+    def nearest(row: Floats) -> Floats:
+        squares = distances_sq(row[0], row[1], table)
+        segment = squares.argmin()
+        return np.array([blocks.owners[segment], np.sqrt(squares[segment])])
+
+    def query(x: Floats, y: Floats) -> Answers:
+        frame: Any = pd.DataFrame({"x": x, "y": y})
+        found = frame.apply(nearest, axis=1, raw=True).to_numpy()
+        return found[:, 0].astype(np.int64), found[:, 1]
+
+    return query
+
+
+def numpy_broadcast(blocks: Blocks) -> Query:
+    table = segment_table(blocks)
+    rows = max(1, BROADCAST_PAIRS // table.shape[1])
+
+    def query(x: Floats, y: Floats) -> Answers:
+        segments, least = np.empty(len(x), np.int64), np.empty(len(x))
+        for start in range(0, len(x), rows):
+            tile = slice(start, start + rows)
+            squares = distances_sq(x[tile, None], y[tile, None], table)
+            segments[tile] = squares.argmin(axis=1)
+            least[tile] = squares[np.arange(len(squares)), segments[tile]]
+        return blocks.owners[segments], np.sqrt(least)
+
+    return query
+
+
+@numba.njit(inline="always")
+def pair_sq(gap_x: float, gap_y: float, step_x: float, step_y: float, inverse: float) -> float:
+    along = min(max((gap_x * step_x + gap_y * step_y) * inverse, 0.0), 1.0)
+    gap_x -= along * step_x
+    gap_y -= along * step_y
+    return gap_x * gap_x + gap_y * gap_y
+
+
+def scan_rows(x: Floats, y: Floats, table: Floats, segments: Integers, least: Floats) -> None:
+    """The loop as Numba's guide would have it: rows outside, segments inside."""
+    for row in range(len(x)):
+        best, leader = 1e300, 0
+        for at in range(table.shape[1]):
+            gap_x, gap_y = x[row] - table[0, at], y[row] - table[1, at]
+            square = pair_sq(gap_x, gap_y, table[2, at], table[3, at], table[4, at])
+            if square < best:
+                best, leader = square, at
+        segments[row], least[row] = leader, best
+
+
+def scan_tiles(x: Floats, y: Floats, table: Floats, segments: Integers, least: Floats) -> None:
+    """The loops exchanged over a tile of rows, which lets LLVM vectorise the inner one."""
+    for start in range(0, len(x), TILE_ROWS):
+        tile_x, tile_y = x[start : start + TILE_ROWS].copy(), y[start : start + TILE_ROWS].copy()
+        best, leader = np.full(len(tile_x), 1e300), np.zeros(len(tile_x), np.int64)
+        for at in range(table.shape[1]):
+            start_x, start_y = table[0, at], table[1, at]
+            step_x, step_y, inverse = table[2, at], table[3, at], table[4, at]
+            for row in range(len(tile_x)):
+                square = pair_sq(tile_x[row] - start_x, tile_y[row] - start_y, step_x, step_y, inverse)
+                leader[row] += (at - leader[row]) * (square < best[row])
+                best[row] = min(square, best[row])
+        segments[start : start + TILE_ROWS], least[start : start + TILE_ROWS] = leader, best
+
+
+def compiled(blocks: Blocks, scan: Callable[..., None]) -> Query:
+    """Compiles `scan` now, so that it counts as preparation."""
+    table = segment_table(blocks)
+    column = numba.types.Array(numba.float64, 1, "C", readonly=True)
+    signature = (column, column, numba.float64[:, ::1], numba.int64[::1], numba.float64[::1])
+    kernel = numba.njit(signature, fastmath=True, nogil=True)(scan)
+
+    def query(x: Floats, y: Floats) -> Answers:
+        segments, least = np.empty(len(x), np.int64), np.empty(len(x))
+        kernel(x, y, table, segments, least)
+        return blocks.owners[segments], np.sqrt(least)
+
+    return query
+
+
+def dask_numba(blocks: Blocks) -> Query:
+    """Partitions on Dask's threads, which copy nothing since the kernel releases the GIL."""
+    scan = compiled(blocks, scan_rows)
+
+    def answer(part: pd.DataFrame) -> pd.DataFrame:
+        block, distance = scan(part["x"].to_numpy(), part["y"].to_numpy())
+        return pd.DataFrame({"block": block, "distance": distance})
+
+    def query(x: Floats, y: Floats) -> Answers:
+        frame = dd.from_pandas(pd.DataFrame({"x": x, "y": y}), PARTITIONS_PER_THREAD * blocks.threads)
+        lazy = frame.map_partitions(answer, meta={"block": "int64", "distance": "float64"})
+        found = lazy.compute(scheduler="threads", num_workers=blocks.threads)
+        return found["block"].to_numpy(), found["distance"].to_numpy()
+
+    return query
+
+
+PEERS: dict[str, Callable[[Blocks], Query]] = {
+    "pandas-apply": pandas_apply,
+    "numpy": numpy_broadcast,
+    "numba": lambda blocks: compiled(blocks, scan_rows),
+    "numba-tiled": lambda blocks: compiled(blocks, scan_tiles),
+    "dask-numba": dask_numba,
+}
+
+
+def serve(folder: Path, peer: str, threads: int) -> None:
+    blocks = read_blocks(folder / "blocks.wkt", threads)
+    for _ in sys.stdin:
+        x, y = np.fromfile(folder / "rows.f64").reshape(2, -1)
+        start = time.perf_counter_ns()
+        query = PEERS[peer](blocks)
+        built = time.perf_counter_ns()
+        block, distance = query(x, y)
+        answered = time.perf_counter_ns()
+        block.astype(np.int64).tofile(folder / "blocks.i64")
+        distance.tofile(folder / "distances.f64")
+        print(json.dumps({"build_ns": built - start, "query_ns": answered - built}), flush=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 4 or sys.argv[2] not in PEERS:
+        sys.exit(f"{__doc__}\nPeers: {', '.join(PEERS)}. Run them with `nearblock-harness --python`.")
+    serve(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))

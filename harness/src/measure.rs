@@ -1,0 +1,191 @@
+//! Timing variants side by side on one workload.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use indicatif::ProgressBar;
+use nearblock::{Matches, Rule};
+
+use crate::check::Checker;
+use crate::results::{Cell, CellKey, Results};
+use crate::variant::python::PythonPeer;
+use crate::variant::{Setup, Variant};
+use crate::workload::{Rows, Workload};
+
+/// The stream of rows that is timed.
+pub const TIMED_SEED: u64 = 1;
+
+const MOST_SAMPLES: usize = 15;
+
+/// How a run measures.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// What the variants share.
+    pub setup: Setup,
+    /// The threads of the parallel variants.
+    pub threads: usize,
+    /// A cell takes samples until it has spent this long.
+    pub cell_time: Duration,
+    /// A call that is expected to take longer is not made.
+    pub max_call: Duration,
+    /// The interpreter for the Python peers.
+    pub python: Option<PathBuf>,
+}
+
+/// Variants that meet on one workload, at rising numbers of rows.
+pub struct Trial {
+    /// The blocks and their rows.
+    pub workload: Workload,
+    /// Who takes part.
+    pub variants: Vec<Variant>,
+    /// The sizes, ascending.
+    pub rows: Vec<usize>,
+}
+
+/// The nanoseconds of one preparation and one call.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Sample {
+    /// Preparing.
+    pub build_ns: u64,
+    /// The part of it that went on compiling.
+    pub compile_ns: Option<u64>,
+    /// Answering all rows.
+    pub query_ns: u64,
+}
+
+/// Runs `work`, and tells how many nanoseconds it took.
+pub fn timed<T>(work: impl FnOnce() -> T) -> (T, u64) {
+    let start = Instant::now();
+    let outcome = work();
+    (outcome, (start.elapsed().as_nanos() as u64).max(1))
+}
+
+/// One variant's part in a trial.
+struct Contender<'a> {
+    variant: Variant,
+    workload: &'a Workload,
+    settings: &'a Settings,
+    python: Option<PythonPeer>,
+    /// The rows and the nanoseconds of its latest call.
+    latest: Option<(usize, u64)>,
+}
+
+impl Trial {
+    /// Adds the trial's cells to `results`. Variants take turns, so that drift touches them alike.
+    pub fn run(
+        &self,
+        section: &str,
+        settings: &Settings,
+        progress: &ProgressBar,
+        results: &mut Results,
+    ) -> Result<()> {
+        let join = |&variant| Contender::new(variant, &self.workload, settings);
+        let mut contenders = self.variants.iter().map(join).collect::<Result<Vec<_>>>()?;
+        for &count in &self.rows {
+            let rows = self.workload.rows(count, TIMED_SEED);
+            let mut checker = Checker::new(&self.workload, settings.setup.rule, &rows);
+            let mut entries = Vec::new();
+            for contender in &mut contenders {
+                let key = contender.key(section, count);
+                match contender.fits_cap(count)? {
+                    true => entries.push((contender, Cell::empty(key), Duration::ZERO)),
+                    false => results.not_run.push(key),
+                }
+            }
+            for round in 0..MOST_SAMPLES {
+                for (contender, cell, spent) in &mut entries {
+                    if round == 0 || *spent < settings.cell_time {
+                        progress.set_message(format!("{}, {count} rows", contender.variant));
+                        let start = Instant::now();
+                        let (sample, found) = contender.sample(&rows)?;
+                        checker.check(contender.variant, &found)?;
+                        cell.push(sample);
+                        *spent += start.elapsed();
+                    }
+                }
+            }
+            results.cells.extend(entries.into_iter().map(|(_, cell, _)| cell));
+            progress.inc(1);
+        }
+        Ok(())
+    }
+}
+
+impl Cell {
+    fn empty(key: CellKey) -> Self {
+        Self { key, build_ns: Vec::new(), compile_ns: Vec::new(), query_ns: Vec::new() }
+    }
+
+    fn push(&mut self, sample: Sample) {
+        self.build_ns.push(sample.build_ns);
+        self.compile_ns.extend(sample.compile_ns);
+        self.query_ns.push(sample.query_ns);
+    }
+}
+
+impl<'a> Contender<'a> {
+    fn new(variant: Variant, workload: &'a Workload, settings: &'a Settings) -> Result<Self> {
+        let start_python = || {
+            let interpreter =
+                settings.python.as_ref().with_context(|| format!("{variant} needs --python"))?;
+            PythonPeer::start(interpreter, variant, workload, settings.threads)
+        };
+        let python = variant.is_python().then(start_python).transpose()?;
+        Ok(Self { variant, workload, settings, python, latest: None })
+    }
+
+    fn key(&self, section: &str, rows: usize) -> CellKey {
+        let setup = self.settings.setup;
+        CellKey {
+            section: section.to_owned(),
+            workload: self.workload.name.clone(),
+            variant: self.variant.to_string(),
+            rule: if setup.rule == Rule::Nearest { "nearest" } else { "ellipse" }.to_owned(),
+            space: "planar".to_owned(),
+            rows,
+            blocks: self.workload.blocks.len(),
+            segments: self.workload.blocks.segments(),
+            threads: if self.variant.is_threaded() { self.settings.threads } else { 1 },
+            isa: self.variant.isa(setup),
+        }
+    }
+
+    /// Whether a call of this size should end within the cap, going by a smaller one.
+    fn fits_cap(&mut self, rows: usize) -> Result<bool> {
+        let cap_ns = self.settings.max_call.as_nanos() as f64;
+        loop {
+            let probe = match self.latest {
+                None => rows.min(100),
+                Some((tried, ns)) if ns as f64 * rows as f64 / tried as f64 <= cap_ns => return Ok(true),
+                // A short call on few rows is mostly overhead, and proves nothing.
+                Some((tried, ns)) if 8 * tried < rows && 100.0 * (ns as f64) < cap_ns => 8 * tried,
+                Some(_) => return Ok(false),
+            };
+            self.sample(&self.workload.rows(probe, TIMED_SEED))?;
+        }
+    }
+
+    fn sample(&mut self, rows: &Rows) -> Result<(Sample, Matches)> {
+        let mut found = Matches::unmatched(rows.x.len());
+        let sample = match &mut self.python {
+            Some(peer) => {
+                peer.sample(rows, &mut found).with_context(|| format!("cannot time {}", self.variant))?
+            }
+            None => {
+                // Written through now, so that no variant pays for paging the buffers in.
+                std::hint::black_box(&mut found.blocks).fill(None);
+                let (prepared, build_ns) = timed(|| self.variant.prepare(self.workload, self.settings.setup));
+                let prepared = prepared?;
+                let ((), query_ns) = timed(|| prepared.run(rows, &mut found));
+                Sample {
+                    build_ns,
+                    compile_ns: prepared.compile_time.map(|time| time.as_nanos() as u64),
+                    query_ns,
+                }
+            }
+        };
+        self.latest = Some((rows.x.len(), sample.query_ns));
+        Ok((sample, found))
+    }
+}

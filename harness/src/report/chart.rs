@@ -1,0 +1,231 @@
+//! Line and bar charts, as SVG.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use plotters::coord::Shift;
+use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint};
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use super::document::printable;
+use super::style::{GREY, GRID, INK, Look};
+use crate::stats::Spread;
+
+const WIDTH: u32 = 940;
+const LEGEND_WIDTH: u32 = 210;
+
+pub type Canvas<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+
+/// What an axis measures and how it is marked.
+#[derive(Clone, Copy)]
+pub struct Axis<'a> {
+    pub title: &'a str,
+    pub is_log: bool,
+    pub format: fn(f64) -> String,
+}
+
+/// One line: each x with the spread of its y.
+pub struct Series {
+    pub name: String,
+    pub look: Look,
+    pub points: Vec<(f64, Spread)>,
+}
+
+/// One bar, with the text at its end.
+pub struct Bar {
+    pub name: String,
+    pub look: Look,
+    pub value: f64,
+    pub note: String,
+}
+
+/// An axis fitted to its values.
+#[derive(Clone)]
+pub struct Scale {
+    span: Range<f64>,
+    is_log: bool,
+    ticks: Vec<f64>,
+}
+
+impl Scale {
+    pub fn fit(is_log: bool, values: impl Iterator<Item = f64>) -> Self {
+        let drawable = values.filter(|value| value.is_finite() && (!is_log || *value > 0.0));
+        let (low, high) =
+            drawable.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+        let (low, high) = if low <= high { (low, high) } else { (1.0, 1.0) };
+        if !is_log {
+            let low = low.min(0.0);
+            let span = low..if high > low { high + 0.04 * (high - low) } else { low + 1.0 };
+            let ticks = plotters::coord::types::RangedCoordf64::from(span.clone()).key_points(8);
+            return Self { span, is_log, ticks };
+        }
+        let span = low / 1.3..high * 1.3;
+        let steps: &[f64] = if high / low > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+        let decades = span.start.log10().floor() as i32..=span.end.log10().ceil() as i32;
+        let ticks = decades.flat_map(|decade| steps.iter().map(move |step| step * 10f64.powi(decade)));
+        Self { ticks: ticks.filter(|tick| span.contains(tick)).collect(), span, is_log }
+    }
+
+    /// An unmarked axis with a slot for each of `count` items, the first at the top.
+    pub fn slots(count: usize) -> Self {
+        Self { span: count as f64 - 0.4..-0.6, is_log: false, ticks: Vec::new() }
+    }
+
+    pub fn start(&self) -> f64 {
+        self.span.start
+    }
+}
+
+impl Ranged for Scale {
+    type FormatOption = DefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, (first, last): (i32, i32)) -> i32 {
+        let place = |value: f64| if self.is_log { value.ln() } else { value };
+        let share =
+            (place(*value) - place(self.span.start)) / (place(self.span.end) - place(self.span.start));
+        first + (share.clamp(0.0, 1.0) * f64::from(last - first)).round() as i32
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        if hint.weight().allow_light_points() { Vec::new() } else { self.ticks.clone() }
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.span.clone()
+    }
+}
+
+pub type Plot<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<Scale, Scale>>;
+
+/// SVG text is set at four fifths of the size that plotters is given.
+pub fn font(size: u32) -> TextStyle<'static> {
+    ("sans-serif", size * 5 / 4).into_font().color(&INK)
+}
+
+pub fn label(canvas: &Canvas<'_>, text: &str, anchor: HPos, at: (i32, i32)) -> Result<()> {
+    Ok(canvas.draw_text(&printable(text), &font(13).pos(Pos::new(anchor, VPos::Center)), at)?)
+}
+
+/// A white picture with a title, and whatever `draw` adds below it.
+pub fn picture(
+    title: &str,
+    size: (u32, u32),
+    draw: impl FnOnce(&Canvas<'_>) -> Result<()>,
+) -> Result<String> {
+    let mut svg = String::new();
+    {
+        let root = SVGBackend::with_string(&mut svg, size).into_drawing_area();
+        root.fill(&WHITE)?;
+        root.draw_text(&printable(title), &font(17), (16, 14))?;
+        draw(&root)?;
+        root.present()?;
+    }
+    Ok(svg)
+}
+
+/// Axes and a grid, with `left` and `right` pixels kept free beside them.
+pub fn plot<'a, 'b>(
+    canvas: &'a Canvas<'b>,
+    [(x, x_scale), (y, y_scale)]: [(Axis<'_>, Scale); 2],
+    [left, right]: [u32; 2],
+) -> Result<Plot<'a, 'b>> {
+    let mut plot = ChartBuilder::on(canvas)
+        .margin(10)
+        .margin_top(48)
+        .margin_right(right)
+        .x_label_area_size(50)
+        .y_label_area_size(left)
+        .build_cartesian_2d(x_scale, y_scale)?;
+    plot.configure_mesh()
+        .x_desc(x.title)
+        .y_desc(y.title)
+        .x_label_formatter(&|value| (x.format)(*value))
+        .y_label_formatter(&|value| (y.format)(*value))
+        .label_style(font(13))
+        .axis_desc_style(font(14))
+        .bold_line_style(GRID)
+        .axis_style(GREY)
+        .draw()?;
+    Ok(plot)
+}
+
+/// Lines with whiskers, and a legend beside them. `level` adds a grey rule at that y.
+pub fn lines(title: &str, [x, y]: [Axis<'_>; 2], series: &[Series], level: Option<f64>) -> Result<String> {
+    let points = || series.iter().flat_map(|line| &line.points);
+    let x_scale = Scale::fit(x.is_log, points().map(|point| point.0));
+    let y_scale =
+        Scale::fit(y.is_log, points().flat_map(|(_, spread)| [spread.low, spread.high]).chain(level));
+    picture(title, (WIDTH, 520), |canvas| {
+        let span = x_scale.range();
+        let plot = plot(canvas, [(x, x_scale), (y, y_scale)], [80, LEGEND_WIDTH])?;
+        let pixel = |x: f64, y: f64| plot.backend_coord(&(x, y));
+        if let Some(level) = level {
+            canvas.draw(&PathElement::new([pixel(span.start, level), pixel(span.end, level)], GREY))?;
+        }
+        for (position, Series { name, look, points }) in series.iter().enumerate() {
+            for &(x, spread) in points {
+                canvas.draw(&PathElement::new([pixel(x, spread.low), pixel(x, spread.high)], look.colour))?;
+            }
+            let path: Vec<_> = points.iter().map(|&(x, spread)| pixel(x, spread.median)).collect();
+            stroke(canvas, &path, &path, *look)?;
+            let (left, top) = ((WIDTH - LEGEND_WIDTH) as i32 + 14, 58 + 22 * position as i32);
+            stroke(canvas, &[(left, top), (left + 38, top)], &[(left + 19, top)], *look)?;
+            label(canvas, name, HPos::Left, (left + 46, top))?;
+        }
+        Ok(())
+    })
+}
+
+fn stroke(canvas: &Canvas<'_>, path: &[(i32, i32)], marks: &[(i32, i32)], look: Look) -> Result<()> {
+    let pen = look.colour.stroke_width(2);
+    match look.is_dashed {
+        true => canvas.draw(&plotters::element::DashedPathElement::new(path.to_vec(), 7, 5, pen))?,
+        false => canvas.draw(&PathElement::new(path, pen))?,
+    }
+    for &(x, y) in marks {
+        match look.is_square {
+            true => canvas.draw(&Rectangle::new([(x - 4, y - 4), (x + 4, y + 4)], look.colour.filled()))?,
+            false => canvas.draw(&Circle::new((x, y), 3, look.colour.filled()))?,
+        }
+    }
+    Ok(())
+}
+
+/// A chart with a named slot for each item, from the top down.
+pub fn slotted(
+    title: &str,
+    (axis, scale): (Axis<'_>, Scale),
+    names: &[&str],
+    mut draw: impl FnMut(&Canvas<'_>, &dyn Fn(f64) -> (i32, i32), usize) -> Result<()>,
+) -> Result<String> {
+    let left = 24 + 7 * names.iter().map(|name| name.chars().count().min(56)).max().unwrap_or(0) as u32;
+    picture(title, (WIDTH, 116 + 24 * names.len() as u32), |canvas| {
+        let (start, unmarked) = (scale.start(), Axis { title: "", ..axis });
+        let plot = plot(canvas, [(axis, scale), (unmarked, Scale::slots(names.len()))], [left, 150])?;
+        for (slot, name) in names.iter().enumerate() {
+            let pixel = |value: f64| plot.backend_coord(&(value, slot as f64));
+            label(canvas, name, HPos::Right, (pixel(start).0 - 8, pixel(start).1))?;
+            draw(canvas, &pixel, slot)?;
+        }
+        Ok(())
+    })
+}
+
+/// Horizontal bars. Those of threaded variants are pale.
+pub fn bars(title: &str, axis: Axis<'_>, bars: &[Bar]) -> Result<String> {
+    let scale = Scale::fit(axis.is_log, bars.iter().map(|bar| bar.value));
+    let (start, names) = (scale.start(), bars.iter().map(|bar| bar.name.as_str()).collect::<Vec<_>>());
+    slotted(title, (axis, scale), &names, |canvas, pixel, slot| {
+        let Bar { look, value, note, .. } = &bars[slot];
+        let ((left, y), (right, _)) = (pixel(start), pixel(*value));
+        let corners = [(left, y - 8), (right, y + 8)];
+        canvas.draw(&Rectangle::new(
+            corners,
+            look.colour.mix(if look.is_dashed { 0.25 } else { 1.0 }).filled(),
+        ))?;
+        canvas.draw(&Rectangle::new(corners, look.colour))?;
+        label(canvas, note, HPos::Left, (right + 6, y))
+    })
+}

@@ -1,0 +1,197 @@
+//! One report in three forms: terminal text, Markdown and a self-contained page.
+//!
+//! Callers pass plain text. Each form escapes it here, so a name from a user stays text.
+
+use std::path::Path;
+
+use anyhow::Result;
+use html_escape::{encode_double_quoted_attribute, encode_text};
+
+use crate::files::write_whole;
+
+const PAGE_STYLE: &str = "body{font:16px/1.5 system-ui,sans-serif;max-width:62rem;margin:2rem auto;padding:0 1rem;\
+    color:#222;background:#fff}table{border-collapse:collapse;display:block;overflow-x:auto;margin:1rem 0;\
+    font-size:.9rem}td,th{padding:.2rem .7rem;border-bottom:1px solid #ddd;text-align:right}\
+    td:first-child,th:first-child{text-align:left}figure{margin:1.5rem 0}svg{max-width:100%;height:auto}";
+
+/// Headings, text, tables and charts in reading order.
+#[derive(Debug, Clone)]
+pub struct Document {
+    title: String,
+    parts: Vec<Part>,
+}
+
+#[derive(Debug, Clone)]
+enum Part {
+    Heading(String),
+    /// Only a lead is printed in the terminal.
+    Text {
+        text: String,
+        is_lead: bool,
+    },
+    /// The first row is the header. Details are left out of the terminal.
+    Table {
+        rows: Vec<Vec<String>>,
+        is_detail: bool,
+    },
+    Chart {
+        name: String,
+        description: String,
+        svg: String,
+    },
+}
+
+impl Document {
+    pub(super) fn new(title: &str) -> Self {
+        Self { title: title.to_owned(), parts: Vec::new() }
+    }
+
+    pub(super) fn heading(&mut self, text: impl Into<String>) {
+        self.parts.push(Part::Heading(text.into()));
+    }
+
+    pub(super) fn lead(&mut self, text: impl Into<String>) {
+        self.parts.push(Part::Text { text: text.into(), is_lead: true });
+    }
+
+    pub(super) fn text(&mut self, text: impl Into<String>) {
+        self.parts.push(Part::Text { text: text.into(), is_lead: false });
+    }
+
+    pub(super) fn table(
+        &mut self,
+        header: impl IntoIterator<Item: Into<String>>,
+        rows: impl IntoIterator<Item = Vec<String>>,
+    ) {
+        self.parts.push(Part::Table { rows: with_header(header, rows), is_detail: false });
+    }
+
+    pub(super) fn details(
+        &mut self,
+        header: impl IntoIterator<Item: Into<String>>,
+        rows: impl IntoIterator<Item = Vec<String>>,
+    ) {
+        self.parts.push(Part::Table { rows: with_header(header, rows), is_detail: true });
+    }
+
+    pub(super) fn chart(&mut self, name: &str, description: &str, svg: String) {
+        self.parts.push(Part::Chart { name: name.to_owned(), description: description.to_owned(), svg });
+    }
+
+    /// Writes the charts, `README.md` and `index.html`.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        for part in &self.parts {
+            if let Part::Chart { name, svg, .. } = part {
+                write_whole(folder, &format!("{name}.svg"), svg)?;
+            }
+        }
+        write_whole(folder, "README.md", &self.to_markdown())?;
+        write_whole(folder, "index.html", &self.to_html())
+    }
+
+    /// The leads and the main tables, in aligned columns.
+    pub fn to_terminal(&self) -> String {
+        let blocks = self.parts.iter().filter_map(|part| match part {
+            Part::Text { text, is_lead: true } => Some(printable(text) + "\n"),
+            Part::Table { rows, is_detail: false } => Some(aligned(rows)),
+            _ => None,
+        });
+        blocks.collect::<Vec<_>>().join("\n")
+    }
+
+    fn to_markdown(&self) -> String {
+        let blocks = self.parts.iter().map(|part| match part {
+            Part::Heading(text) => format!("## {}\n", markdown(text)),
+            Part::Text { text, .. } => markdown(text) + "\n",
+            Part::Table { rows, .. } => {
+                let line = |row: &Vec<String>| {
+                    row.iter().map(|cell| format!("| {} ", markdown(cell))).collect::<String>() + "|\n"
+                };
+                let rule = format!("|---{}|\n", "|--:".repeat(rows[0].len() - 1));
+                line(&rows[0]) + &rule + &rows[1..].iter().map(line).collect::<String>()
+            }
+            Part::Chart { name, description, .. } => format!("![{}]({name}.svg)\n", markdown(description)),
+        });
+        std::iter::once(format!("# {}\n", markdown(&self.title))).chain(blocks).collect::<Vec<_>>().join("\n")
+    }
+
+    fn to_html(&self) -> String {
+        let element = |tag: &str, text: &str| format!("<{tag}>{}</{tag}>", encode_text(&printable(text)));
+        let blocks = self.parts.iter().map(|part| match part {
+            Part::Heading(text) => element("h2", text),
+            Part::Text { text, .. } => element("p", text),
+            Part::Table { rows, .. } => {
+                let lines = rows.iter().enumerate().map(|(position, row)| {
+                    let cells = row.iter().map(|cell| element(if position == 0 { "th" } else { "td" }, cell));
+                    format!("<tr>{}</tr>\n", cells.collect::<String>())
+                });
+                format!("<table>\n{}</table>", lines.collect::<String>())
+            }
+            Part::Chart { description, svg, .. } => {
+                format!(
+                    "<figure role=\"img\" aria-label=\"{}\">{svg}</figure>",
+                    encode_double_quoted_attribute(description)
+                )
+            }
+        });
+        format!(
+            "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
+             <meta name=\"viewport\" content=\"width=device-width\">\n{}\n<style>{PAGE_STYLE}</style>\n{}\n{}\n</html>\n",
+            element("title", &self.title),
+            element("h1", &self.title),
+            blocks.collect::<Vec<_>>().join("\n"),
+        )
+    }
+}
+
+fn with_header(
+    header: impl IntoIterator<Item: Into<String>>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> Vec<Vec<String>> {
+    std::iter::once(header.into_iter().map(Into::into).collect()).chain(rows).collect()
+}
+
+/// The text without line breaks and terminal controls.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in printable(text).chars() {
+        if "\\`*_[]<>|#!&~$@".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
+}
+
+fn aligned(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().map(|cell| printable(cell)).zip(&widths).enumerate();
+        let padded = cells.map(|(column, (cell, &width))| match column {
+            0 => format!("{cell:<width$}"),
+            _ => format!("  {cell:>width$}"),
+        });
+        padded.collect::<String>() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_text_in_every_form() {
+        let name = "<b>a|[b](c)\n\u{1b}[31m";
+        let mut document = Document::new("Title");
+        document.table(["Name"], [vec![name.to_owned()]]);
+        assert!(document.to_html().contains("<td>&lt;b&gt;a|[b](c)  [31m</td>"));
+        assert!(document.to_markdown().contains("| \\<b\\>a\\|\\[b\\](c)  \\[31m |"));
+        assert!(document.to_terminal().ends_with("<b>a|[b](c)  [31m\n"));
+    }
+}

@@ -1,0 +1,106 @@
+//! The main section: every variant against the number of rows.
+
+use anyhow::Result;
+
+use super::chart::{Axis, Bar, Series, bars, lines};
+use super::style::{Look, is_ours};
+use super::{Document, distinct, find, units};
+use crate::results::{Cell, CellKey, Results};
+use crate::stats::Spread;
+use crate::sweep::Section;
+
+/// The kernels that are drawn among the peers.
+const CHAMPIONS: [&str; 3] = ["jit", "simd", "parallel-simd"];
+
+pub const ROWS: Axis<'_> = Axis { title: "Rows", is_log: true, format: units::count };
+pub const QUERY_TIME: Axis<'_> = Axis { title: "Query time", is_log: true, format: units::time };
+
+pub fn describe(results: &Results, document: &mut Document) -> Result<()> {
+    let name = Section::Ladder.name();
+    let cells = results.section(&name);
+    let skipped: Vec<_> = results.not_run.iter().filter(|key| key.section == name).collect();
+    let keys: Vec<_> = cells.iter().map(|cell| &cell.key).chain(skipped.iter().copied()).collect();
+    let Some(&CellKey { workload, blocks, segments, rule, space, .. }) = keys.first().as_ref() else {
+        return Ok(());
+    };
+
+    document.heading("Time against rows");
+    let threads = keys.iter().map(|key| key.threads).max().unwrap_or(1);
+    document.lead(format!(
+        "Query time on {workload}: {blocks} blocks, {segments} segments, {rule} rule, {space}, up to {threads} thread{}.",
+        if threads == 1 { "" } else { "s" }
+    ));
+    table(&cells, &keys, document);
+    if let Some(run) = results.sections.iter().find(|run| run.name == name && !skipped.is_empty()) {
+        let cap = units::time(run.max_seconds);
+        document.lead(format!("A cell that is not run would have taken over {cap} a call (--max-seconds)."));
+    }
+    charts(&cells, workload, document)
+}
+
+fn table(cells: &[&Cell], keys: &[&CellKey], document: &mut Document) {
+    let mut sizes = distinct(keys, |key| key.rows);
+    sizes.sort_unstable();
+    let rows = distinct(keys, |key| (&key.variant, &key.isa)).into_iter().map(|(variant, isa)| {
+        let own = cells.iter().filter(|cell| cell.key.variant == *variant);
+        let build = Spread::of_ns(own.flat_map(|cell| cell.build_ns.iter().copied())).median;
+        let times =
+            sizes.iter().map(|&rows| find(cells, variant, rows).map_or(f64::NAN, |cell| cell.query().median));
+        let shown = std::iter::once(build).chain(times).map(|time| match time.is_nan() {
+            true => "not run".to_owned(),
+            false => units::time(time),
+        });
+        [variant.clone(), isa.clone()].into_iter().chain(shown).collect()
+    });
+    let header = ["Variant", "ISA", "Prepare"].map(str::to_owned).into_iter();
+    document
+        .table(header.chain(sizes.iter().map(|&rows| format!("{} rows", units::count(rows as f64)))), rows);
+}
+
+fn charts(cells: &[&Cell], workload: &str, document: &mut Document) -> Result<()> {
+    let against_rows = |keep: &dyn Fn(&str) -> bool| {
+        let kept: Vec<_> = cells.iter().copied().filter(|cell| keep(&cell.key.variant)).collect();
+        series(&kept, |cell| (cell.key.rows as f64, cell.query()))
+    };
+    let kernels = against_rows(&is_ours);
+    if !kernels.is_empty() {
+        let title = format!("The kernels on {workload}");
+        let log = lines(&format!("{title}, log-log"), [ROWS, QUERY_TIME], &kernels, None)?;
+        document.chart("time-log", "Query time against rows on log-log axes", log);
+        let linear =
+            lines(&title, [ROWS, QUERY_TIME].map(|axis| Axis { is_log: false, ..axis }), &kernels, None)?;
+        document.chart("time-linear", "Query time against rows on linear axes", linear);
+    }
+    if cells.iter().any(|cell| !is_ours(&cell.key.variant)) {
+        let shown = against_rows(&|variant| !is_ours(variant) || CHAMPIONS.contains(&variant));
+        let chart =
+            lines(&format!("Beside the peers on {workload}, log-log"), [ROWS, QUERY_TIME], &shown, None)?;
+        document.chart("peers", "Query time against rows beside the peers", chart);
+    }
+
+    let Some(rows) = cells.iter().map(|cell| cell.key.rows).max() else { return Ok(()) };
+    let largest = cells.iter().filter(|cell| cell.key.rows == rows);
+    let mut times: Vec<_> = largest.map(|cell| (&cell.key.variant, cell.query().median)).collect();
+    times.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let relative = times.iter().map(|&(variant, time)| Bar {
+        name: variant.clone(),
+        look: Look::of(variant),
+        value: time / times[0].1,
+        note: format!("{} ({})", units::ratio(time / times[0].1), units::time(time)),
+    });
+    let title = format!("Query time relative to the fastest, {} rows", units::count(rows as f64));
+    let axis = Axis { title: "Times the fastest (log scale)", is_log: true, format: units::ratio };
+    document.chart("relative", &title, bars(&title, axis, &relative.collect::<Vec<_>>())?);
+    Ok(())
+}
+
+/// A line for each variant, through the point that each of its cells gives.
+pub fn series(cells: &[&Cell], point: impl Fn(&Cell) -> (f64, Spread)) -> Vec<Series> {
+    let line = |variant: &String| {
+        let own = cells.iter().filter(|cell| cell.key.variant == *variant);
+        let mut points: Vec<_> = own.map(|cell| point(cell)).collect();
+        points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Series { name: variant.clone(), look: Look::of(variant), points }
+    };
+    distinct(cells, |cell| &cell.key.variant).into_iter().map(line).collect()
+}

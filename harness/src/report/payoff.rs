@@ -1,0 +1,104 @@
+//! From how many rows threads, and compiling, repay what they cost.
+
+use anyhow::Result;
+
+use super::chart::{Axis, lines};
+use super::ladder::{ROWS, series};
+use super::{Document, find, units};
+use crate::results::{Cell, Results};
+use crate::stats::Spread;
+use crate::sweep::Section;
+use crate::variant::PARALLEL_PREFIX;
+
+/// A smaller gain could be noise.
+const PAYING_SPEEDUP: f64 = 1.2;
+
+pub fn describe(results: &Results, document: &mut Document) -> Result<()> {
+    let (ladder, small) = (results.section(&Section::Ladder.name()), results.section(&Section::Small.name()));
+    let fewest = ladder.iter().map(|cell| cell.key.rows).min().unwrap_or(usize::MAX);
+    // The sections may have been run apart, on different work.
+    let continues_ladder = |cell: &&Cell| {
+        let (own, other) = (&cell.key, ladder.first().map_or(&cell.key, |first| &first.key));
+        own.rows < fewest
+            && (&own.workload, &own.rule, &own.space) == (&other.workload, &other.rule, &other.space)
+    };
+    let cells: Vec<_> = small.into_iter().filter(continues_ladder).chain(ladder.iter().copied()).collect();
+    threads(&cells, document)?;
+    compiling(&cells, document)
+}
+
+fn threads(cells: &[&Cell], document: &mut Document) -> Result<()> {
+    let serial = |cell: &Cell| find(cells, cell.key.variant.strip_prefix(PARALLEL_PREFIX)?, cell.key.rows);
+    let paired: Vec<_> = cells.iter().copied().filter(|cell| serial(cell).is_some()).collect();
+    let Some(threads) = paired.last().map(|cell| cell.key.threads) else { return Ok(()) };
+    let speedups = series(&paired, |cell| {
+        let (alone, shared) = (serial(cell).map_or(f64::NAN, |cell| cell.query().median), cell.query());
+        (
+            cell.key.rows as f64,
+            Spread { low: alone / shared.high, median: alone / shared.median, high: alone / shared.low },
+        )
+    });
+
+    document.heading("Where parallel starts to pay");
+    document.text(format!(
+        "A kernel's parallel form pays from the size at which it is, and stays, at least {} as fast.",
+        units::ratio(PAYING_SPEEDUP)
+    ));
+    let rows = speedups.iter().filter_map(|line| {
+        let paying =
+            line.points.iter().rev().take_while(|(_, speedup)| speedup.median >= PAYING_SPEEDUP).last();
+        let from = paying.map_or("never".to_owned(), |(rows, _)| format!("{} rows", units::count(*rows)));
+        let (rows, speedup) = line.points.last()?;
+        Some(vec![
+            line.name.clone(),
+            from,
+            format!("{} at {}", units::ratio(speedup.median), units::count(*rows)),
+        ])
+    });
+    document.details(["Variant", "Pays from", "Speed-up at the most rows"], rows);
+    let title = format!("Speed-up of {threads} threads over one");
+    let speedup = Axis { title: "Serial time / parallel time", is_log: false, format: units::ratio };
+    document.chart("parallel", &title, lines(&title, [ROWS, speedup], &speedups, Some(1.0))?);
+    Ok(())
+}
+
+fn compiling(cells: &[&Cell], document: &mut Document) -> Result<()> {
+    let both = |rows| Some([find(cells, "interpreted", rows)?, find(cells, "jit", rows)?]);
+    let Some([interpreted, jit]) =
+        cells.iter().filter_map(|cell| both(cell.key.rows)).max_by_key(|pair| pair[0].key.rows)
+    else {
+        return Ok(());
+    };
+    let pair: Vec<_> =
+        cells.iter().copied().filter(|cell| ["interpreted", "jit"].contains(&&*cell.key.variant)).collect();
+    let compile = Spread::of_ns(pair.iter().flat_map(|cell| cell.compile_ns.iter().copied())).median;
+    let saving = (interpreted.query().median - jit.query().median) / jit.key.rows as f64;
+    let repaid = match saving > 0.0 {
+        true => format!("is repaid at row {}", (compile / saving).ceil()),
+        false => "is never repaid".to_owned(),
+    };
+
+    document.heading("What compiling buys");
+    document.text(format!(
+        "Cranelift compiles the rule in {}. At {} rows the compiled loop is {} as fast as an interpreter of the same \
+         expression, so compiling {repaid}.",
+        units::time(compile),
+        units::count(jit.key.rows as f64),
+        units::ratio(interpreted.query().median / jit.query().median),
+    ));
+    let with_compiling = series(&pair, |cell| {
+        let compiling = cell.compile_ns.iter().copied().chain(std::iter::repeat(0));
+        (
+            cell.key.rows as f64,
+            Spread::of_ns(cell.query_ns.iter().zip(compiling).map(|(a, b)| a.saturating_add(b))),
+        )
+    });
+    let time = Axis { title: "Compile and query time", is_log: true, format: units::time };
+    let title = format!("JIT against interpreter: compiling ({}, grey rule) {repaid}", units::time(compile));
+    document.chart(
+        "jit",
+        "The JIT against the same rule uncompiled",
+        lines(&title, [ROWS, time], &with_compiling, Some(compile))?,
+    );
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! How each variant looks, the same in every chart.
+
+use plotters::style::RGBColor;
+
+use crate::variant::{PARALLEL_PREFIX, Variant};
+
+pub const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
+pub const GRID: RGBColor = RGBColor(0xe6, 0xe6, 0xe6);
+pub const GREY: RGBColor = RGBColor(0x88, 0x88, 0x88);
+pub const BLUE: RGBColor = RGBColor(0x00, 0x72, 0xb2);
+pub const VERMILION: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
+
+/// Okabe and Ito's palette for the kernels, and Paul Tol's muted one for the peers. Both stay
+/// distinct under the common kinds of colour blindness.
+const COLOURS: [(&str, RGBColor); 11] = [
+    ("naive", RGBColor(0x00, 0x00, 0x00)),
+    ("broadcast", RGBColor(0xe6, 0x9f, 0x00)),
+    ("interpreted", RGBColor(0xcc, 0x79, 0xa7)),
+    ("jit", RGBColor(0x00, 0x9e, 0x73)),
+    ("simd-wide", RGBColor(0x56, 0xb4, 0xe9)),
+    ("simd", BLUE),
+    ("pandas-apply", RGBColor(0x88, 0x22, 0x55)),
+    ("numpy", RGBColor(0xdd, 0xcc, 0x77)),
+    ("numba", RGBColor(0x11, 0x77, 0x33)),
+    ("numba-tiled", RGBColor(0x44, 0xaa, 0x99)),
+    ("dask-numba", RGBColor(0x11, 0x77, 0x33)),
+];
+
+/// One colour for each kernel, dashes for threads, and squares for peers.
+#[derive(Debug, Clone, Copy)]
+pub struct Look {
+    pub colour: RGBColor,
+    pub is_dashed: bool,
+    pub is_square: bool,
+}
+
+impl Look {
+    pub fn of(variant: &str) -> Self {
+        let serial = variant.strip_prefix(PARALLEL_PREFIX).unwrap_or(variant);
+        Self {
+            colour: COLOURS.iter().find(|(name, _)| *name == serial).map_or(GREY, |(_, colour)| *colour),
+            is_dashed: variant.parse().is_ok_and(Variant::is_threaded),
+            is_square: !is_ours(variant),
+        }
+    }
+}
+
+pub fn is_ours(variant: &str) -> bool {
+    variant.parse().is_ok_and(Variant::is_ours)
+}

@@ -1,0 +1,216 @@
+//! `results.json`: all that a sweep measured. Reports are drawn from it alone.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::files::write_whole;
+use crate::stats::Spread;
+
+/// The file's name in a report's folder.
+pub const FILE_NAME: &str = "results.json";
+
+/// Raised when a field changes its meaning. Every earlier format must still load.
+pub const FORMAT: u32 = 1;
+
+/// A sweep.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Results {
+    /// See [`FORMAT`].
+    pub format: u32,
+    /// Where and when the latest section ran.
+    pub environment: Environment,
+    /// The sections that have been run.
+    pub sections: Vec<SectionRun>,
+    /// What was timed.
+    pub cells: Vec<Cell>,
+    /// What was left out for taking too long.
+    pub not_run: Vec<CellKey>,
+    /// A corner of the workload, to draw.
+    pub map: Option<Map>,
+}
+
+/// The machine and the build.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Environment {
+    /// In UTC, as RFC 3339.
+    pub time: String,
+    /// The processor's model name.
+    pub cpu: String,
+    /// The threads that the process may run at once.
+    pub cores: usize,
+    /// The widest instruction set that the kernels can use here.
+    pub isa: String,
+    /// The operating system and architecture.
+    pub system: String,
+    /// The compiler that built the harness.
+    pub rustc: String,
+    /// The harness's version.
+    pub version: String,
+    /// Whether the build has debug assertions, and so is not worth timing.
+    pub debug: bool,
+}
+
+/// One section's sitting. Only figures of one sitting are compared with each other.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SectionRun {
+    /// Its name on the command line.
+    pub name: String,
+    /// Where and when it ran.
+    pub environment: Environment,
+    /// The longest that a call was allowed to be expected to take.
+    pub max_seconds: f64,
+}
+
+/// One variant on one piece of work.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CellKey {
+    /// The part of the report that it belongs to.
+    pub section: String,
+    /// The name of the blocks and their rows.
+    pub workload: String,
+    /// The kernel or peer.
+    pub variant: String,
+    /// `nearest` or `ellipse`.
+    pub rule: String,
+    /// `planar` or `wgs84`.
+    pub space: String,
+    /// The rows of each sample.
+    pub rows: usize,
+    /// The number of blocks.
+    pub blocks: usize,
+    /// Their straight edges, with one for each point.
+    pub segments: usize,
+    /// The threads that it may use.
+    pub threads: usize,
+    /// Its instruction set; `native` where a run-time compiler or a peer chooses.
+    pub isa: String,
+}
+
+/// Raw samples, in nanoseconds. Sample `i` prepares the blocks anew and then answers all rows.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    /// What was timed.
+    #[serde(flatten)]
+    pub key: CellKey,
+    /// Preparing the blocks, compiling included.
+    pub build_ns: Vec<u64>,
+    /// The part of `build_ns` that the JIT spent compiling.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub compile_ns: Vec<u64>,
+    /// The first call after preparing.
+    pub query_ns: Vec<u64>,
+}
+
+/// Some points, each tied to the closest place on its block.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Map {
+    /// The unit of its coordinates.
+    pub unit: String,
+    /// Half the side of the square shown, which is centred on the origin.
+    pub half_side: f32,
+    /// The edges in view.
+    pub edges: Vec<[[f32; 2]; 2]>,
+    /// Each point, and the place that it is tied to if it has a match.
+    pub ties: Vec<([f32; 2], Option<[f32; 2]>)>,
+}
+
+impl Cell {
+    /// The time to prepare.
+    pub fn build(&self) -> Spread {
+        Spread::of_ns(self.build_ns.iter().copied())
+    }
+
+    /// The time of the first call.
+    pub fn query(&self) -> Spread {
+        Spread::of_ns(self.query_ns.iter().copied())
+    }
+
+    /// The time of both together.
+    pub fn total(&self) -> Spread {
+        Spread::of_ns(
+            self.build_ns.iter().zip(&self.query_ns).map(|(build, query)| build.saturating_add(*query)),
+        )
+    }
+}
+
+impl Environment {
+    /// This machine, now.
+    pub fn here() -> Self {
+        let mut system = sysinfo::System::new();
+        system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
+        Self {
+            time: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+            cpu: system.cpus().first().map_or("unknown", sysinfo::Cpu::brand).trim().to_owned(),
+            cores: std::thread::available_parallelism().map_or(1, usize::from),
+            isa: nearblock::Isa::best().to_string(),
+            system: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
+            rustc: env!("NEARBLOCK_RUSTC").to_owned(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            debug: cfg!(debug_assertions),
+        }
+    }
+}
+
+impl Results {
+    /// A sweep with no sections yet.
+    pub fn empty() -> Self {
+        let environment = Environment::here();
+        Self {
+            format: FORMAT,
+            environment,
+            sections: Vec::new(),
+            cells: Vec::new(),
+            not_run: Vec::new(),
+            map: None,
+        }
+    }
+
+    /// Reads the results in a report's folder.
+    pub fn load(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE_NAME);
+        let results: Self = load_versioned(&path, FORMAT)?;
+        for Cell { key, build_ns, query_ns, .. } in &results.cells {
+            ensure!(
+                key.rows > 0
+                    && !query_ns.is_empty()
+                    && query_ns.len() == build_ns.len()
+                    && !query_ns.contains(&0),
+                "{} is damaged: the samples of {} at {} rows are incomplete",
+                path.display(),
+                key.variant,
+                key.rows,
+            );
+        }
+        Ok(results)
+    }
+
+    /// Writes the results into a report's folder.
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        write_whole(folder, FILE_NAME, &(serde_json::to_string(self)? + "\n"))
+    }
+
+    /// The cells of one section.
+    pub fn section(&self, name: &str) -> Vec<&Cell> {
+        self.cells.iter().filter(|cell| cell.key.section == name).collect()
+    }
+}
+
+/// Reads JSON whose `format` number is at most `newest`.
+pub fn load_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let damaged = || format!("{} is damaged", path.display());
+    let Header { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
+    ensure!(
+        (1..=newest).contains(&format),
+        "{} has format {format}, and this harness reads formats 1 to {newest}; use a newer harness",
+        path.display()
+    );
+    serde_json::from_slice(&bytes).with_context(damaged)
+}

@@ -1,0 +1,95 @@
+//! A block as plain lists of coordinates, for the reference, the peers and the map.
+
+use geo_types::{Geometry, GeometryCollection, LineString, Point, Polygon};
+
+/// x and y, or longitude and latitude.
+pub type Xy = [f64; 2];
+
+/// A block's parts.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Shape {
+    /// Its lines; a point is a line of one vertex.
+    pub lines: Vec<Vec<Xy>>,
+    /// Its polygons, each as closed rings.
+    pub polygons: Vec<Vec<Vec<Xy>>>,
+}
+
+impl Shape {
+    /// The parts of a geometry, or no parts if a coordinate is not within `limits`.
+    pub fn new(geometry: Option<&Geometry>, limits: Xy) -> Self {
+        let mut shape = Self::default();
+        geometry.into_iter().for_each(|geometry| shape.add(geometry));
+        shape.lines.retain(|line| !line.is_empty());
+        let is_usable = shape.paths().flatten().all(|&vertex| is_within(vertex, limits));
+        if is_usable { shape } else { Self::default() }
+    }
+
+    /// A line through `vertices`, or a point if there is one.
+    pub fn line(vertices: impl Into<Vec<Xy>>) -> Self {
+        Self { lines: vec![vertices.into()], polygons: Vec::new() }
+    }
+
+    /// Every line and ring.
+    pub fn paths(&self) -> impl Iterator<Item = &Vec<Xy>> {
+        self.lines.iter().chain(self.polygons.iter().flatten())
+    }
+
+    /// Every edge, with a point as an edge of no length.
+    pub fn edges(&self) -> impl Iterator<Item = [Xy; 2]> {
+        self.paths()
+            .flat_map(|path| path.windows(path.len().clamp(1, 2)).map(|ends| [ends[0], ends[ends.len() - 1]]))
+    }
+
+    /// Whether it has no parts, and so never matches.
+    pub fn is_empty(&self) -> bool {
+        self.edges().next().is_none()
+    }
+
+    /// The same parts with every vertex moved.
+    pub fn map(&self, moved: impl Fn(Xy) -> Xy) -> Self {
+        let paths = |paths: &Vec<Vec<Xy>>| {
+            paths.iter().map(|path| path.iter().copied().map(&moved).collect()).collect()
+        };
+        Self { lines: paths(&self.lines), polygons: self.polygons.iter().map(paths).collect() }
+    }
+
+    /// The parts as one geometry.
+    pub fn to_geometry(&self) -> Geometry {
+        let lines = self.lines.iter().map(|line| match line[..] {
+            [point] => Point::from(point).into(),
+            _ => LineString::from(line.clone()).into(),
+        });
+        let polygons = self.polygons.iter().map(|rings| {
+            let mut rings = rings.iter().cloned().map(LineString::from);
+            Polygon::new(rings.next().unwrap_or_else(LineString::empty), rings.collect()).into()
+        });
+        match <[Geometry; 1]>::try_from(lines.chain(polygons).collect::<Vec<_>>()) {
+            Ok([only]) => only,
+            Err(parts) => Geometry::GeometryCollection(GeometryCollection(parts)),
+        }
+    }
+
+    fn add(&mut self, geometry: &Geometry) {
+        let vertices = |line: &LineString| line.coords().map(|coord| [coord.x, coord.y]).collect();
+        match geometry {
+            Geometry::Point(point) => self.lines.push(vec![[point.x(), point.y()]]),
+            Geometry::Line(line) => self.lines.push(vertices(&line.into())),
+            Geometry::LineString(line) => self.lines.push(vertices(line)),
+            Geometry::Polygon(polygon) => {
+                let rings = std::iter::once(polygon.exterior()).chain(polygon.interiors());
+                self.polygons.push(rings.map(vertices).collect());
+            }
+            Geometry::MultiPoint(parts) => parts.iter().for_each(|&part| self.add(&part.into())),
+            Geometry::MultiLineString(parts) => self.lines.extend(parts.iter().map(vertices)),
+            Geometry::MultiPolygon(parts) => parts.iter().for_each(|part| self.add(&part.clone().into())),
+            Geometry::GeometryCollection(parts) => parts.iter().for_each(|part| self.add(part)),
+            Geometry::Rect(rect) => self.add(&rect.to_polygon().into()),
+            Geometry::Triangle(triangle) => self.add(&triangle.to_polygon().into()),
+        }
+    }
+}
+
+/// Whether neither coordinate's magnitude is NaN or above its limit.
+pub fn is_within([x, y]: Xy, limits: Xy) -> bool {
+    x.abs() <= limits[0] && y.abs() <= limits[1]
+}

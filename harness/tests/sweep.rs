@@ -1,0 +1,107 @@
+//! The `sweep` and `report` commands, as users run them.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use nearblock_harness::results::Results;
+
+/// The exit code, standard output and standard error.
+fn harness(folder: &Path, arguments: &str) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_nearblock-harness"));
+    let output = command.current_dir(folder).args(arguments.split(' ')).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+}
+
+fn write_city(folder: &Path, blocks: &str, geometry: &str, points: &str) {
+    fs::write(folder.join(blocks), format!(r#"{{"features":[{{"geometry":{geometry}}}]}}"#)).unwrap();
+    fs::write(folder.join("points.csv"), points).unwrap();
+}
+
+const STREET: &str = r#"{"type":"LineString","coordinates":[[-122.41,37.77],[-122.40,37.77]]}"#;
+
+#[test]
+fn a_sweep_writes_a_report_that_can_be_redrawn() {
+    let folder = tempfile::tempdir().unwrap();
+    let arguments =
+        "--variants jit,interpreted,simd,parallel-simd --rows 300,100 --threads 3 --cell-seconds 0 --out r";
+    let (code, table, _) = harness(folder.path(), arguments);
+    assert_eq!(code, 0);
+    assert!(table.contains("parallel-simd") && table.contains("300 rows"));
+
+    let report = folder.path().join("r");
+    let cells = Results::load(&report).unwrap().cells;
+    assert_eq!(cells.len(), 8);
+    assert!(
+        cells.iter().all(|cell| cell.key.threads == if cell.key.variant == "parallel-simd" { 3 } else { 1 })
+    );
+    assert!(cells.iter().all(|cell| cell.compile_ns.is_empty() != (cell.key.variant == "jit")));
+
+    let page = fs::read_to_string(report.join("index.html")).unwrap();
+    for chart in ["time-log", "time-linear", "relative", "parallel", "jit", "map"] {
+        assert!(page.contains(&fs::read_to_string(report.join(format!("{chart}.svg"))).unwrap()), "{chart}");
+    }
+    fs::remove_file(report.join("index.html")).unwrap();
+    assert_eq!(harness(folder.path(), "report r").0, 0);
+    assert_eq!(fs::read_to_string(report.join("index.html")).unwrap(), page);
+}
+
+#[test]
+fn a_section_is_regenerated_without_the_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |arguments: &str| {
+        assert_eq!(harness(folder.path(), &format!("sweep --cell-seconds 0 --out r {arguments}")).0, 0);
+        Results::load(&folder.path().join("r")).unwrap()
+    };
+    let first = run("--variants simd --rows 50 --sections ladder,small");
+    let second = run("--variants simd-wide --sections small");
+    assert_eq!(second.section("ladder"), first.section("ladder"));
+    assert!(second.section("small").iter().all(|cell| cell.key.variant == "simd-wide"));
+}
+
+#[test]
+fn a_cell_past_the_cap_is_not_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let (code, table, _) = harness(folder.path(), "--variants naive --rows 100000 --max-seconds 0 --out r");
+    let results = Results::load(&folder.path().join("r")).unwrap();
+    assert_eq!((code, results.cells.len(), results.not_run.len()), (0, 0, 1));
+    assert!(table.contains("not run"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_city_is_read_and_its_name_stays_text() {
+    let folder = tempfile::tempdir().unwrap();
+    write_city(folder.path(), "<i>&.json", STREET, "lon,lat\n-122.405,37.771\n,\n0,0\n,5\n");
+    let (code, _, log) =
+        harness(folder.path(), "--blocks <i>&.json --points points.csv --rows 20 --rule ellipse --out r");
+    assert_eq!(code, 0, "{log}");
+    assert!(log.contains("3 points from columns `lon` and `lat` (2 unusable)"), "{log}");
+    let page = fs::read_to_string(folder.path().join("r/index.html")).unwrap();
+    assert!(page.contains("&lt;i&gt;&amp;.json") && !page.contains("<i>"));
+}
+
+#[test]
+fn mistakes_name_their_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    write_city(folder.path(), "area.json", r#"{"type":"Polygon","coordinates":[[[1,1],[2,1],[2,2]]]}"#, "");
+    write_city(folder.path(), "street.json", STREET, "lon,lat\n1.5,1.2\n");
+    for (name, contents) in [("newer", r#"{"format":999}"#), ("cut", r#"{"format":1,"cel"#)] {
+        fs::create_dir(folder.path().join(name)).unwrap();
+        fs::write(folder.path().join(name).join("results.json"), contents).unwrap();
+    }
+    for (arguments, cause) in [
+        ("sweep --variants simd,turbo", "unknown variant `turbo`"),
+        ("--rows 0", "0 is not in 1..="),
+        ("--blocks absent.json --points points.csv", "absent.json: "),
+        ("--blocks area.json --points points.csv --variants simd", "simd takes only points and lines"),
+        ("--blocks street.json --points points.csv", "none of the 1 points"),
+        ("--variants numba", "numba needs --python"),
+        ("report newer", "has format 999"),
+        ("report cut", "is damaged"),
+    ] {
+        let (code, _, log) = harness(folder.path(), arguments);
+        assert!(code == 2 && log.contains(cause), "{arguments}: {code} {log}");
+    }
+}

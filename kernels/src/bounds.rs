@@ -1,0 +1,36 @@
+/// An axis-aligned box in `D` dimensions, edges included.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Bounds<const D: usize = 2> {
+    pub low: [f64; D],
+    pub high: [f64; D],
+}
+
+impl<const D: usize> Bounds<D> {
+    pub const EMPTY: Self = Self { low: [f64::INFINITY; D], high: [f64::NEG_INFINITY; D] };
+
+    #[inline(always)]
+    pub fn around(points: impl IntoIterator<Item = [f64; D]>) -> Self {
+        points.into_iter().fold(Self::EMPTY, |bounds, point| bounds.union(Self { low: point, high: point }))
+    }
+
+    #[inline(always)]
+    pub fn union(mut self, other: Self) -> Self {
+        for axis in 0..D {
+            self.low[axis] = if other.low[axis] < self.low[axis] { other.low[axis] } else { self.low[axis] };
+            self.high[axis] =
+                if other.high[axis] > self.high[axis] { other.high[axis] } else { self.high[axis] };
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub fn centre(&self) -> [f64; D] {
+        std::array::from_fn(|axis| 0.5 * (self.low[axis] + self.high[axis]))
+    }
+
+    /// The longest side; 0 for an empty box.
+    #[inline(always)]
+    pub fn extent(&self) -> f64 {
+        (0..D).map(|axis| self.high[axis] - self.low[axis]).fold(0.0, f64::max)
+    }
+}

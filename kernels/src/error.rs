@@ -1,0 +1,70 @@
+use crate::Isa;
+
+/// Why a call was refused.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The two coordinate columns differ in length.
+    #[error("the coordinate columns differ in length: {x} values of x or lon, {y} of y or lat")]
+    LengthMismatch {
+        /// The length of the x or longitude column.
+        x: usize,
+        /// The length of the y or latitude column.
+        y: usize,
+    },
+    /// A result buffer does not hold one entry for each point.
+    #[error(
+        "{points} points need as many results, but the buffers hold {blocks} blocks and {distances} distances"
+    )]
+    BufferMismatch {
+        /// The number of points.
+        points: usize,
+        /// The length of the block buffer.
+        blocks: usize,
+        /// The length of the distance buffer.
+        distances: usize,
+    },
+    /// A list of offsets does not divide its items in order.
+    #[error("the {of} offsets must start at 0, never fall, and end at {items}")]
+    BadOffsets {
+        /// What the offsets delimit.
+        of: &'static str,
+        /// The number of items that they divide.
+        items: usize,
+    },
+    /// There are more blocks, vertices or segments than 32-bit positions can name.
+    #[error("there are more than {} blocks, vertices or segments", crate::blocks::MAX_ITEMS)]
+    TooLarge,
+    /// A scan was given a polygon.
+    #[error("block {block} is a polygon, and the scans take only points and lines")]
+    PolygonInScan {
+        /// The first polygon's position.
+        block: usize,
+    },
+    /// The ellipse rule's parameter is not a finite number above 1.
+    #[error("the ellipse rule needs a finite stretch above 1, not {0}")]
+    BadStretch(f64),
+    /// A projection's centre is not a longitude and latitude.
+    #[error("lon {lon}, lat {lat} is not a place on Earth")]
+    BadCentre {
+        /// The longitude given.
+        lon: f64,
+        /// The latitude given.
+        lat: f64,
+    },
+    /// A block lies beyond a local projection's range.
+    #[error("block {block} is over {} km from the centre of the local projection", crate::LocalProjection::RANGE_M / 1000.0)]
+    BeyondProjection {
+        /// The first such block's position.
+        block: usize,
+    },
+    /// This CPU lacks the instruction set.
+    #[error("this CPU does not have {0}")]
+    IsaUnavailable(Isa),
+    /// No instruction set has this name.
+    #[error("unknown instruction set `{0}`; choose portable, avx2 or avx512")]
+    UnknownIsa(String),
+    /// Cranelift could not make code for this machine.
+    #[error("Cranelift could not compile the rule: {0}")]
+    Compile(String),
+}

@@ -1,0 +1,149 @@
+//! A formula as data, for the interpreter and the compiler.
+
+#[cfg(feature = "jit")]
+pub(crate) mod compile;
+pub(crate) mod interpret;
+#[cfg(feature = "jit")]
+mod lower;
+
+use std::cell::RefCell;
+use std::ops::{Add, Div, Mul, Sub};
+
+use crate::Rule;
+use crate::lanes::Real;
+use crate::rule::Candidate;
+
+/// One operation. Its operands are the positions of earlier steps.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Step {
+    Constant(f64),
+    Input(Input),
+    Sqrt(usize),
+    Binary(Operator, usize, usize),
+    IfLess { value: usize, bound: usize, then: usize, otherwise: usize },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Input {
+    /// The row's coordinate on this axis.
+    Point(usize),
+    /// This field of the candidate.
+    Candidate(usize),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Add,
+    Sub,
+    Mul,
+    Div,
+}
+
+/// Steps in the order that they run. The last one is the value.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Expr {
+    steps: Vec<Step>,
+}
+
+/// A rule as expressions, recorded by running the code that the other kernels compile.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct TracedRule {
+    pub floor: Expr,
+    pub cost: Expr,
+}
+
+impl TracedRule {
+    pub fn new(rule: Rule) -> Self {
+        Self {
+            floor: Expr::trace(|point, candidate| rule.floor(point, candidate)),
+            cost: Expr::trace(|point, candidate| rule.cost(point, candidate)),
+        }
+    }
+}
+
+impl Expr {
+    fn trace(formula: impl for<'a> FnOnce([Trace<'a>; 2], &Candidate<Trace<'a>>) -> Trace<'a>) -> Self {
+        let steps = RefCell::default();
+        let point = std::array::from_fn(|axis| Trace::record(&steps, Step::Input(Input::Point(axis))));
+        let candidate =
+            std::array::from_fn(|field| Trace::record(&steps, Step::Input(Input::Candidate(field))));
+        let last = formula(point, &candidate).position;
+        Self::needed_for(&steps.take()[..=last])
+    }
+
+    /// The last of `steps`, and those that it depends on.
+    fn needed_for(steps: &[Step]) -> Self {
+        let mut is_needed = vec![false; steps.len()];
+        is_needed[steps.len() - 1] = true;
+        for (position, step) in steps.iter().enumerate().rev() {
+            let is_live = is_needed[position];
+            step.map_operands(|operand| {
+                is_needed[operand] |= is_live;
+                operand
+            });
+        }
+        let (mut kept, mut new_positions) = (Vec::new(), Vec::new());
+        for (step, is_needed) in steps.iter().zip(is_needed) {
+            new_positions.push(kept.len());
+            kept.extend(is_needed.then(|| step.map_operands(|operand| new_positions[operand])));
+        }
+        Self { steps: kept }
+    }
+}
+
+impl Step {
+    fn map_operands(self, mut moved: impl FnMut(usize) -> usize) -> Self {
+        match self {
+            Self::Constant(_) | Self::Input(_) => self,
+            Self::Sqrt(operand) => Self::Sqrt(moved(operand)),
+            Self::Binary(operator, left, right) => Self::Binary(operator, moved(left), moved(right)),
+            Self::IfLess { value, bound, then, otherwise } => {
+                let [value, bound, then, otherwise] = [value, bound, then, otherwise].map(moved);
+                Self::IfLess { value, bound, then, otherwise }
+            }
+        }
+    }
+}
+
+/// A number that writes down what is done to it.
+#[derive(Clone, Copy)]
+struct Trace<'a> {
+    steps: &'a RefCell<Vec<Step>>,
+    position: usize,
+}
+
+impl<'a> Trace<'a> {
+    fn record(steps: &'a RefCell<Vec<Step>>, step: Step) -> Self {
+        steps.borrow_mut().push(step);
+        Self { steps, position: steps.borrow().len() - 1 }
+    }
+}
+
+macro_rules! record_operators {
+    ($($operator:ident $method:ident),*) => {$(
+        impl $operator for Trace<'_> {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                Self::record(self.steps, Step::Binary(Operator::$operator, self.position, other.position))
+            }
+        }
+    )*};
+}
+
+record_operators!(Add add, Sub sub, Mul mul, Div div);
+
+impl Real for Trace<'_> {
+    fn constant(self, value: f64) -> Self {
+        Self::record(self.steps, Step::Constant(value))
+    }
+
+    fn sqrt(self) -> Self {
+        Self::record(self.steps, Step::Sqrt(self.position))
+    }
+
+    fn if_less(self, bound: Self, then: Self, otherwise: Self) -> Self {
+        let [value, bound, then, otherwise] = [self, bound, then, otherwise].map(|operand| operand.position);
+        Self::record(self.steps, Step::IfLess { value, bound, then, otherwise })
+    }
+}

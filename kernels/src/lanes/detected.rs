@@ -1,0 +1,77 @@
+//! Lanes from `fearless_simd`, for the instruction sets that are found at run time.
+
+use fearless_simd::{f32x8, f64x8, prelude::*};
+
+use super::{LANES, Machine, Real, Vector};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Detected<S>(pub S);
+
+impl<S: Simd> Machine for Detected<S> {
+    type F64 = f64x8<S>;
+    type F32 = f32x8<S>;
+
+    #[inline(always)]
+    fn f64s(self, lanes: [f64; LANES]) -> Self::F64 {
+        lanes.simd_into(self.0)
+    }
+
+    #[inline(always)]
+    fn f32s(self, lanes: [f32; LANES]) -> Self::F32 {
+        lanes.simd_into(self.0)
+    }
+
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        self.0.vectorize(work)
+    }
+}
+
+macro_rules! forward {
+    ($vector:ident, $element:ty) => {
+        impl<S: Simd> Real for $vector<S> {
+            #[inline(always)]
+            fn constant(self, value: f64) -> Self {
+                Self::splat(self.token(), value as $element)
+            }
+            #[inline(always)]
+            fn sqrt(self) -> Self {
+                SimdFloat::sqrt(self)
+            }
+            #[inline(always)]
+            fn if_less(self, bound: Self, then: Self, otherwise: Self) -> Self {
+                self.simd_lt(bound).select(then, otherwise)
+            }
+            #[inline(always)]
+            fn lesser(self, other: Self) -> Self {
+                self.min(other)
+            }
+        }
+
+        impl<S: Simd> Vector<$element> for $vector<S> {
+            #[inline(always)]
+            fn to_array(self) -> [$element; LANES] {
+                self.into()
+            }
+            #[inline(always)]
+            fn greater(self, other: Self) -> Self {
+                self.max(other)
+            }
+            #[inline(always)]
+            fn least(self) -> $element {
+                self.reduce_min()
+            }
+            #[inline(always)]
+            fn mul_add(self, factor: Self, term: Self) -> Self {
+                SimdFloat::mul_add(self, factor, term)
+            }
+            #[inline(always)]
+            fn less_bits(self, bound: Self) -> u8 {
+                self.simd_lt(bound).to_bitmask() as u8
+            }
+        }
+    };
+}
+
+forward!(f64x8, f64);
+forward!(f32x8, f32);

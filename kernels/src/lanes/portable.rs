@@ -1,0 +1,79 @@
+//! Lanes from `wide`, which uses what the build targets: SSE2, NEON or WebAssembly SIMD.
+
+use wide::{f32x8, f64x8};
+
+use super::{LANES, Machine, Real, Vector};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Portable;
+
+impl Machine for Portable {
+    type F64 = f64x8;
+    type F32 = f32x8;
+
+    #[inline(always)]
+    fn f64s(self, lanes: [f64; LANES]) -> f64x8 {
+        lanes.into()
+    }
+
+    #[inline(always)]
+    fn f32s(self, lanes: [f32; LANES]) -> f32x8 {
+        lanes.into()
+    }
+
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+}
+
+macro_rules! forward {
+    ($vector:ident, $element:ty) => {
+        impl Real for $vector {
+            #[inline(always)]
+            fn constant(self, value: f64) -> Self {
+                Self::splat(value as $element)
+            }
+            #[inline(always)]
+            fn sqrt(self) -> Self {
+                $vector::sqrt(self)
+            }
+            #[inline(always)]
+            fn if_less(self, bound: Self, then: Self, otherwise: Self) -> Self {
+                self.simd_lt(bound).select(then, otherwise)
+            }
+            #[inline(always)]
+            fn lesser(self, other: Self) -> Self {
+                self.fast_min(other)
+            }
+        }
+
+        impl Vector<$element> for $vector {
+            #[inline(always)]
+            fn to_array(self) -> [$element; LANES] {
+                self.into()
+            }
+            #[inline(always)]
+            fn greater(self, other: Self) -> Self {
+                self.fast_max(other)
+            }
+            #[inline(always)]
+            fn least(self) -> $element {
+                let [a, b, c, d, e, f, g, h] = self.into();
+                let lesser = |x: $element, y: $element| if x < y { x } else { y };
+                lesser(lesser(lesser(a, e), lesser(c, g)), lesser(lesser(b, f), lesser(d, h)))
+            }
+            #[inline(always)]
+            fn mul_add(self, factor: Self, term: Self) -> Self {
+                self * factor + term
+            }
+            #[inline(always)]
+            fn less_bits(self, bound: Self) -> u8 {
+                self.simd_lt(bound).to_bitmask() as u8
+            }
+        }
+    };
+}
+
+forward!(f64x8, f64);
+forward!(f32x8, f32);

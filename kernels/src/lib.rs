@@ -1,0 +1,61 @@
+//! For each point, the nearest block and the distance to it.
+//!
+//! Prepare [`Blocks`] once as a [`Kernel`], then ask it about any number of [`Points`].
+//!
+//! ```
+//! use nearblock::{Blocks, Kernel, Match, Parallel, Points, Rule, Simd};
+//!
+//! // Two streets: (0, 0) to (100, 0), and (0, 50) to (100, 50).
+//! let vertices = Points::planar(&[0.0, 100.0, 0.0, 100.0], &[0.0, 0.0, 50.0, 50.0])?;
+//! let streets = Blocks::from_lines(vertices, &[0, 2, 4])?;
+//! let kernel = Parallel(Simd::new(&streets, Rule::Nearest)?);
+//!
+//! let found = kernel.nearest(Points::planar(&[30.0, f64::NAN], &[42.0, 0.0])?);
+//! assert_eq!(found.row(0), Some(Match { block: 1, distance: 8.0 }));
+//! assert_eq!(found.row(1), None);
+//! # Ok::<(), nearblock::Error>(())
+//! ```
+//!
+//! # What an answer means
+//!
+//! - Distance runs to the closest place on the block.
+//! - There is one result for each point, in input order. A tie goes to the lowest block.
+//! - On one machine, the block and the distance's bits are the same for every kernel,
+//!   instruction set, thread count, batch size and row order.
+//! - A point that is not finite or out of range gets no match and disturbs no other row. A block
+//!   like that, or an empty one, keeps its position and never matches. [`Points::unusable`] and
+//!   [`Blocks::unusable`] count them.
+//!
+//! The `jit` feature, on by default, brings in Cranelift.
+
+mod blocks;
+mod bounds;
+mod ellipsoid;
+mod error;
+mod expr;
+mod isa;
+mod kernel;
+mod lanes;
+mod matches;
+mod parallel;
+mod points;
+mod projection;
+mod rule;
+mod scan;
+mod screen;
+mod segment;
+mod space;
+
+pub use blocks::Blocks;
+pub use error::Error;
+pub use isa::Isa;
+pub use kernel::Kernel;
+pub use matches::{BlockId, Match, Matches};
+pub use parallel::Parallel;
+pub use points::Points;
+pub use projection::LocalProjection;
+pub use rule::Rule;
+#[cfg(feature = "jit")]
+pub use scan::Jit;
+pub use scan::{Broadcast, Interpreted, Naive, Simd};
+pub use space::{Planar, Space, Wgs84};
