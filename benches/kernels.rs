@@ -7,7 +7,7 @@ use nearblock::{Isa, Matches, Rule};
 use nearblock_harness::check::Checker;
 use nearblock_harness::measure::TIMED_SEED;
 use nearblock_harness::variant::{Setup, Variant};
-use nearblock_harness::workload::{TOWN_SEGMENTS, Town, Workload};
+use nearblock_harness::workload::{SpaceName, TOWN_SEGMENTS, Town, Workload};
 
 const ROWS: [usize; 4] = [1_000, 10_000, 100_000, 1_000_000];
 
@@ -16,7 +16,7 @@ fn variants(workload: &Workload, setup: Setup) -> impl Iterator<Item = Variant> 
 }
 
 fn query(criterion: &mut Criterion) {
-    let workload = Town::new(TOWN_SEGMENTS, 1).streets();
+    let workload = Town::new(TOWN_SEGMENTS, 1).streets(SpaceName::Planar);
     for (name, rule) in [("nearest", Rule::Nearest), ("ellipse", Rule::ELLIPSE)] {
         let setup = Setup { rule, isa: Isa::best() };
         let mut group = criterion.benchmark_group(name);
@@ -39,10 +39,10 @@ fn query(criterion: &mut Criterion) {
 }
 
 fn prepare(criterion: &mut Criterion) {
-    let workload = Town::new(TOWN_SEGMENTS, 1).streets();
+    let workload = Town::new(TOWN_SEGMENTS, 1).streets(SpaceName::Planar);
     let setup = Setup { rule: Rule::Nearest, isa: Isa::best() };
     let mut group = criterion.benchmark_group("prepare");
-    group.throughput(Throughput::Elements(workload.blocks.segments() as u64));
+    group.throughput(Throughput::Elements(workload.segments.len() as u64));
     for variant in variants(&workload, setup).filter(|variant| !variant.is_threaded()) {
         group.bench_function(variant.to_string(), |bencher| {
             bencher.iter(|| variant.prepare(&workload, setup).expect("the variant suits the town"));

@@ -20,6 +20,9 @@ import numpy as np
 import pandas as pd
 import shapely
 from numpy.typing import NDArray
+from pykdtree.kdtree import KDTree
+from rtree_geodetic import GeodeticLineStringTree
+from scipy.spatial import cKDTree
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -170,18 +173,91 @@ def dask_numba(blocks: Blocks) -> Query:
     return query
 
 
+def shapely_tree(blocks: Blocks) -> Query:
+    """`STRtree.query_nearest`. Lines go in as single segments, which is faster."""
+    if (shapely.get_dimensions(blocks.geometries) == 1).all():
+        segments = shapely.linestrings(np.stack([blocks.starts, blocks.ends], axis=1))
+        tree, owners = shapely.STRtree(segments), blocks.owners
+    else:
+        tree, owners = shapely.STRtree(blocks.geometries), np.arange(len(blocks.geometries))
+
+    def query(x: Floats, y: Floats) -> Answers:
+        (_, items), distance = tree.query_nearest(shapely.points(x, y), return_distance=True, all_matches=False)
+        return owners[items], distance
+
+    return query
+
+
+def shapely_inside_first(blocks: Blocks) -> Query:
+    """Finds the rows inside a polygon on prepared geometries, and the nearest only for the rest."""
+    tree, nearest = shapely.STRtree(blocks.geometries), shapely_tree(blocks)
+    shapely.prepare(blocks.geometries)
+
+    def query(x: Floats, y: Floats) -> Answers:
+        block, distance = np.full(len(x), -1), np.zeros(len(x))
+        rows, boxed = tree.query(shapely.points(x, y))
+        holds = shapely.intersects_xy(blocks.geometries[boxed], x[rows], y[rows])
+        block[rows[holds]] = boxed[holds]
+        left = block < 0
+        block[left], distance[left] = nearest(x[left], y[left])
+        return block, distance
+
+    return query
+
+
+def k_d_tree(blocks: Blocks, tree: Any) -> Query:
+    def query(x: Floats, y: Floats) -> Answers:
+        distance, item = tree.query(np.column_stack([x, y]))
+        return blocks.owners[item], distance
+
+    return query
+
+
+def geodetic(lines: list[Any], owners: Integers) -> Query:
+    """The rstar_geodetic crate through its author's bindings, which take one point a call."""
+    tree = GeodeticLineStringTree(lines)
+
+    def query(x: Floats, y: Floats) -> Answers:
+        lon = np.where(np.abs(x) > 180, x - np.copysign(360, x), x)
+        found = np.array(list(map(tree.nearest_with_distance, zip(lon.tolist(), y.tolist(), strict=True))))
+        return owners[found[:, 0].astype(np.int64)], found[:, 1]
+
+    return query
+
+
+def in_range(lon_lat: Floats) -> Any:
+    """rstar_geodetic refuses the 180.00000000000006 that real files hold."""
+    return np.clip(lon_lat, -180, 180).tolist()
+
+
+def geodetic_lines(blocks: Blocks) -> Query:
+    parts, owners = shapely.get_parts(blocks.geometries, return_index=True)
+    return geodetic([in_range(shapely.get_coordinates(part)) for part in parts], owners)
+
+
+def geodetic_segments(blocks: Blocks) -> Query:
+    return geodetic(in_range(np.stack([blocks.starts, blocks.ends], axis=1)), blocks.owners)
+
+
 PEERS: dict[str, Callable[[Blocks], Query]] = {
     "pandas-apply": pandas_apply,
     "numpy": numpy_broadcast,
     "numba": lambda blocks: compiled(blocks, scan_rows),
     "numba-tiled": lambda blocks: compiled(blocks, scan_tiles),
     "dask-numba": dask_numba,
+    "shapely": shapely_tree,
+    "shapely-inside-first": shapely_inside_first,
+    "scipy": lambda blocks: k_d_tree(blocks, cKDTree(blocks.starts, balanced_tree=False)),
+    "pykdtree": lambda blocks: k_d_tree(blocks, KDTree(blocks.starts)),
+    "rstar_geodetic": geodetic_lines,
+    "rstar_geodetic-segments": geodetic_segments,
 }
 
 
 def serve(folder: Path, peer: str, threads: int) -> None:
     blocks = read_blocks(folder / "blocks.wkt", threads)
     for _ in sys.stdin:
+        shapely.destroy_prepared(blocks.geometries)
         x, y = np.fromfile(folder / "rows.f64").reshape(2, -1)
         start = time.perf_counter_ns()
         query = PEERS[peer](blocks)

@@ -48,5 +48,7 @@ fn far_rows_are_unusable_and_far_blocks_are_refused() {
     assert_eq!(Points::planar(&x, &y).unwrap().unusable(), 3);
     let blocks = parse(Wgs84, &["NULL", "POINT(10 60)", "LINESTRING(10 60,10 40)"]);
     assert_eq!(map.blocks(&blocks), Err(Error::BeyondProjection { block: 2 }));
+    let stray = parse(Wgs84, &["POINT(-122.4 37.7)", "POINT(-122.5 37.8)", "POINT(0 0)"]);
+    assert_eq!(LocalProjection::around(&stray).blocks(&stray), Err(Error::BeyondProjection { block: 2 }));
     assert_eq!(LocalProjection::new(0.0, 95.0), Err(Error::BadCentre { lon: 0.0, lat: 95.0 }));
 }

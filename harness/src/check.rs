@@ -1,13 +1,15 @@
 //! Checking every timed answer, off the clock.
 
+use std::cell::OnceCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Result, anyhow, ensure};
 use nearblock::{Matches, Rule};
 
-use crate::reference::Verdict;
+use crate::reference::{Verdict, tolerance_m};
+use crate::shape::{Shape, Xy};
 use crate::variant::Variant;
-use crate::workload::{Rows, Workload};
+use crate::workload::{Rows, SpaceName, Workload};
 
 /// The rows that the reference answers, or fewer where that would take over this many pairs.
 const SAMPLED_ROWS: usize = 200;
@@ -15,31 +17,47 @@ const SAMPLED_PAIRS: usize = 4_000_000;
 const FEWEST_SAMPLED_ROWS: usize = 8;
 
 /// What the answers to one set of rows must agree with.
-pub struct Checker {
-    sampled: Vec<(usize, Verdict)>,
+pub struct Checker<'a> {
+    workload: &'a Workload,
+    rule: Rule,
+    /// The sampled rows, spread evenly from the last back to the first.
+    sampled: Vec<(usize, Xy)>,
+    /// Their verdicts for exact variants, and for those that take the Earth for a sphere.
+    verdicts: [OnceCell<Vec<Verdict>>; 2],
     /// The first kernel that answered, and its checksum.
     first: Option<(Variant, u64)>,
 }
 
-impl Checker {
-    /// Asks the reference about rows spread evenly from the last back to the first.
-    pub fn new(workload: &Workload, rule: Rule, rows: &Rows) -> Self {
-        let count =
-            (SAMPLED_PAIRS / workload.blocks.segments().max(1)).clamp(FEWEST_SAMPLED_ROWS, SAMPLED_ROWS);
+impl<'a> Checker<'a> {
+    /// Chooses the rows that the reference will be asked about.
+    pub fn new(workload: &'a Workload, rule: Rule, rows: &Rows) -> Self {
+        let pairs = if workload.planar().is_some() { SAMPLED_PAIRS } else { SAMPLED_PAIRS / 8 };
+        let count = (pairs / workload.segments.len().max(1)).clamp(FEWEST_SAMPLED_ROWS, SAMPLED_ROWS);
         let chosen = (0..rows.x.len()).rev().step_by(rows.x.len().div_ceil(count).max(1));
-        Self {
-            sampled: chosen
-                .map(|row| (row, Verdict::planar(&workload.shapes, rule, rows.point(row))))
-                .collect(),
-            first: None,
+        let sampled = chosen.map(|row| (row, rows.point(row))).collect();
+        Self { workload, rule, sampled, verdicts: Default::default(), first: None }
+    }
+
+    fn verdict(&self, point: Xy, is_spherical: bool) -> Verdict {
+        let shapes = &self.workload.shapes;
+        match self.workload.space() {
+            SpaceName::Planar => Verdict::planar(shapes, self.rule, point),
+            SpaceName::Wgs84 if is_spherical => Verdict::wgs84(shapes, point, spherical_tolerance_m),
+            SpaceName::Wgs84 => Verdict::wgs84(shapes, point, |distance, _| tolerance_m(distance)),
         }
     }
 
     /// Every variant must satisfy the reference, and this project's must agree to the bit.
     pub fn check(&mut self, variant: Variant, found: &Matches) -> Result<()> {
-        for (row, verdict) in &self.sampled {
+        let is_spherical = variant.is_spherical();
+        let ask = || self.sampled.iter().map(|&(_, point)| self.verdict(point, is_spherical)).collect();
+        for ((row, [x, y]), verdict) in
+            self.sampled.iter().zip(self.verdicts[usize::from(is_spherical)].get_or_init(ask))
+        {
+            // Peers round on whole coordinates, where the kernels round on their differences.
+            let slack = if variant.is_ours() { 0.0 } else { 8.0 * f64::EPSILON * (x.abs() + y.abs()) };
             verdict
-                .check(found.row(*row))
+                .check_loosely(found.row(*row), slack)
                 .map_err(|fault| anyhow!("{variant} is wrong at row {row}: {fault}"))?;
         }
         if variant.is_ours() {
@@ -51,7 +69,15 @@ impl Checker {
     }
 }
 
-fn checksum(found: &Matches) -> u64 {
+/// A sphere is within 0.6% of the ellipsoid, and a great circle parts from an edge by under a
+/// quarter of its length times its turn.
+fn spherical_tolerance_m(distance_m: f64, block: &Shape) -> f64 {
+    let turn = block.edges().map(|[a, b]| (a[0] - b[0]).hypot(a[1] - b[1]).to_radians()).fold(0.0, f64::max);
+    0.006 * distance_m + 6.4e6 * turn * turn / 4.0 + tolerance_m(distance_m)
+}
+
+/// A hash of every row's block and bits.
+pub fn checksum(found: &Matches) -> u64 {
     let mut hasher = DefaultHasher::new();
     for (block, distance) in found.blocks.iter().zip(&found.distances) {
         (block.map_or(u64::MAX, |block| block.index() as u64), distance.to_bits()).hash(&mut hasher);
@@ -69,7 +95,8 @@ mod tests {
 
     #[test]
     fn one_wrong_bit_or_one_wrong_sampled_row_is_caught() {
-        let (workload, naive) = (Town::new(200, 1).streets(), "naive".parse::<Variant>().unwrap());
+        let (workload, naive) =
+            (Town::new(200, 1).streets(SpaceName::Planar), "naive".parse::<Variant>().unwrap());
         let (rows, mut found) = (workload.rows(1_000, 1), Matches::unmatched(1_000));
         let setup = Setup { rule: Rule::Nearest, isa: Isa::Portable };
         naive.prepare(&workload, setup).unwrap().run(&rows, &mut found);

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 /// Puts `contents` under `name` in `folder`, whole or not at all.
 pub fn write_whole(folder: &Path, name: &str, contents: &str) -> Result<()> {
@@ -16,4 +16,22 @@ pub fn write_whole(folder: &Path, name: &str, contents: &str) -> Result<()> {
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", folder.join(name).display()))
+}
+
+/// The last line of every page that the harness writes.
+pub const SIGNATURE: &str = "<!-- Written by nearblock-harness. -->\n";
+
+/// Creates a report's folder, and fails if a report there would overwrite someone else's page.
+pub fn claim_folder(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    for page in ["README.md", "index.html"].map(|name| folder.join(name)) {
+        let is_foreign = std::fs::read(&page)
+            .is_ok_and(|bytes| !bytes.trim_ascii_end().ends_with(SIGNATURE.trim_end().as_bytes()));
+        ensure!(
+            !is_foreign,
+            "{} is not a report and would be overwritten; choose another folder",
+            page.display()
+        );
+    }
+    Ok(())
 }

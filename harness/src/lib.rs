@@ -5,7 +5,9 @@
 pub mod check;
 pub mod files;
 pub mod measure;
+pub mod memory;
 mod neighbourhood;
+pub mod plan;
 pub mod reference;
 pub mod report;
 pub mod results;

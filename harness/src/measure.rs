@@ -8,13 +8,18 @@ use indicatif::ProgressBar;
 use nearblock::{Matches, Rule};
 
 use crate::check::Checker;
-use crate::results::{Cell, CellKey, Results};
+use crate::memory::kept_by;
+use crate::plan::name_of;
+use crate::results::{Cell, CellKey, Memory, Results};
 use crate::variant::python::PythonPeer;
 use crate::variant::{Setup, Variant};
 use crate::workload::{Rows, Workload};
 
 /// The stream of rows that is timed.
 pub const TIMED_SEED: u64 = 1;
+
+/// An index counts as built after one call with this many rows of this other stream.
+pub const WARM_UP: (usize, u64) = (1_000_000, 2);
 
 const MOST_SAMPLES: usize = 15;
 
@@ -41,6 +46,8 @@ pub struct Trial {
     pub variants: Vec<Variant>,
     /// The sizes, ascending.
     pub rows: Vec<usize>,
+    /// Whether to measure memory too.
+    pub measures_memory: bool,
 }
 
 /// The nanoseconds of one preparation and one call.
@@ -82,6 +89,8 @@ impl Trial {
     ) -> Result<()> {
         let join = |&variant| Contender::new(variant, &self.workload, settings);
         let mut contenders = self.variants.iter().map(join).collect::<Result<Vec<_>>>()?;
+        let warms_up = self.variants.iter().any(|variant| variant.warms_up());
+        let others = self.workload.rows(if warms_up { WARM_UP.0 } else { 0 }, WARM_UP.1);
         for &count in &self.rows {
             let rows = self.workload.rows(count, TIMED_SEED);
             let mut checker = Checker::new(&self.workload, settings.setup.rule, &rows);
@@ -99,13 +108,25 @@ impl Trial {
                         progress.set_message(format!("{}, {count} rows", contender.variant));
                         let start = Instant::now();
                         let (sample, found) = contender.sample(&rows)?;
-                        checker.check(contender.variant, &found)?;
                         cell.push(sample);
+                        let warm = contender
+                            .variant
+                            .warms_up()
+                            .then(|| contender.warm_sample(&others, &rows))
+                            .transpose()?;
                         *spent += start.elapsed();
+                        checker.check(contender.variant, &found)?;
+                        if let Some((query_ns, found)) = warm {
+                            checker.check(contender.variant, &found)?;
+                            cell.warm_query_ns.push(query_ns);
+                        }
                     }
                 }
             }
-            results.cells.extend(entries.into_iter().map(|(_, cell, _)| cell));
+            for (contender, cell, _) in entries {
+                let memory = self.measures_memory.then(|| contender.memory(&rows)).transpose()?;
+                results.cells.push(Cell { memory, ..cell });
+            }
             progress.inc(1);
         }
         Ok(())
@@ -114,7 +135,14 @@ impl Trial {
 
 impl Cell {
     fn empty(key: CellKey) -> Self {
-        Self { key, build_ns: Vec::new(), compile_ns: Vec::new(), query_ns: Vec::new() }
+        Self {
+            key,
+            build_ns: Vec::new(),
+            compile_ns: Vec::new(),
+            query_ns: Vec::new(),
+            warm_query_ns: Vec::new(),
+            memory: None,
+        }
     }
 
     fn push(&mut self, sample: Sample) {
@@ -142,10 +170,10 @@ impl<'a> Contender<'a> {
             workload: self.workload.name.clone(),
             variant: self.variant.to_string(),
             rule: if setup.rule == Rule::Nearest { "nearest" } else { "ellipse" }.to_owned(),
-            space: "planar".to_owned(),
+            space: name_of(self.workload.space()),
             rows,
-            blocks: self.workload.blocks.len(),
-            segments: self.workload.blocks.segments(),
+            blocks: self.workload.shapes.len(),
+            segments: self.workload.segments.len(),
             threads: if self.variant.is_threaded() { self.settings.threads } else { 1 },
             isa: self.variant.isa(setup),
         }
@@ -167,17 +195,15 @@ impl<'a> Contender<'a> {
     }
 
     fn sample(&mut self, rows: &Rows) -> Result<(Sample, Matches)> {
-        let mut found = Matches::unmatched(rows.x.len());
+        let mut found = buffers(rows);
         let sample = match &mut self.python {
             Some(peer) => {
                 peer.sample(rows, &mut found).with_context(|| format!("cannot time {}", self.variant))?
             }
             None => {
-                // Written through now, so that no variant pays for paging the buffers in.
-                std::hint::black_box(&mut found.blocks).fill(None);
                 let (prepared, build_ns) = timed(|| self.variant.prepare(self.workload, self.settings.setup));
                 let prepared = prepared?;
-                let ((), query_ns) = timed(|| prepared.run(rows, &mut found));
+                let ((), query_ns) = timed(|| prepared.run_as(self.workload, rows, &mut found));
                 Sample {
                     build_ns,
                     compile_ns: prepared.compile_time.map(|time| time.as_nanos() as u64),
@@ -188,4 +214,25 @@ impl<'a> Contender<'a> {
         self.latest = Some((rows.x.len(), sample.query_ns));
         Ok((sample, found))
     }
+
+    fn warm_sample(&self, others: &Rows, rows: &Rows) -> Result<(u64, Matches)> {
+        let (prepared, mut found) =
+            (self.variant.prepare(self.workload, self.settings.setup)?, buffers(rows));
+        prepared.run(others, &mut buffers(others));
+        let ((), query_ns) = timed(|| prepared.run_as(self.workload, rows, &mut found));
+        Ok((query_ns, found))
+    }
+
+    fn memory(&self, rows: &Rows) -> Result<Memory> {
+        let (prepared, built_bytes) = kept_by(|| self.variant.prepare(self.workload, self.settings.setup));
+        let (prepared, mut found) = (prepared?, buffers(rows));
+        Ok(Memory { built_bytes, cache_bytes: kept_by(|| prepared.run(rows, &mut found)).1 })
+    }
+}
+
+/// Buffers for the rows' results, written through so that no variant pays for paging them in.
+pub fn buffers(rows: &Rows) -> Matches {
+    let mut found = Matches::unmatched(rows.x.len());
+    std::hint::black_box(&mut found.blocks).fill(None);
+    found
 }

@@ -1,6 +1,10 @@
 //! Slow answers, short enough to check by eye. They share no code with the kernels.
 
+mod wgs84;
+
 use nearblock::{Match, Rule};
+
+pub use wgs84::{DEGREE_LIMITS, tolerance_m};
 
 use crate::shape::{Shape, Xy, is_within};
 
@@ -48,9 +52,15 @@ impl Verdict {
 
     /// Passes a best block with its distance, both to within the tolerance.
     pub fn check(&self, found: Option<Match>) -> Result<(), String> {
+        self.check_loosely(found, 0.0)
+    }
+
+    /// The same, with the distance allowed to be off by `slack` more.
+    pub fn check_loosely(&self, found: Option<Match>, slack: f64) -> Result<(), String> {
         let is_right = found.map_or(self.may_be_unmatched, |found| {
             self.acceptable.iter().any(|(expected, tolerance)| {
-                expected.block == found.block && (expected.distance - found.distance).abs() <= *tolerance
+                expected.block == found.block
+                    && (expected.distance - found.distance).abs() <= tolerance + slack
             })
         });
         let expected = || self.acceptable.iter().take(4).map(|pair| pair.0).collect::<Vec<_>>();

@@ -2,6 +2,7 @@
 
 mod chart;
 mod document;
+mod index;
 mod ladder;
 mod map;
 mod payoff;
@@ -22,6 +23,7 @@ pub fn sweep(results: &Results) -> Result<Document> {
     }
     ladder::describe(results, &mut document)?;
     payoff::describe(results, &mut document)?;
+    index::describe(results, &mut document)?;
     if let Some(map) = &results.map {
         document.heading("What is computed");
         document.chart("map", "Sample points, each tied to the closest place on its block", map::draw(map)?);
@@ -33,11 +35,15 @@ pub fn sweep(results: &Results) -> Result<Document> {
          on sampled rows against a slow reference, and for this project's kernels on all rows against each other. \
          The raw samples are in results.json.",
     );
-    let runs = results
-        .sections
-        .iter()
-        .map(|run| vec![run.name.clone(), run.environment.time.clone(), machine(&run.environment)]);
-    document.details(["Section", "Run at", "Machine"], runs);
+    let runs = results.sections.iter().map(|run| {
+        vec![
+            run.name.clone(),
+            run.workloads.first().cloned().unwrap_or_default(),
+            run.environment.time.clone(),
+            machine(&run.environment),
+        ]
+    });
+    document.details(["Section", "First workload", "Run at", "Machine"], runs);
     Ok(document)
 }
 

@@ -58,6 +58,8 @@ pub struct Environment {
 pub struct SectionRun {
     /// Its name on the command line.
     pub name: String,
+    /// The workloads that it timed.
+    pub workloads: Vec<String>,
     /// Where and when it ran.
     pub environment: Environment,
     /// The longest that a call was allowed to be expected to take.
@@ -102,6 +104,21 @@ pub struct Cell {
     pub compile_ns: Vec<u64>,
     /// The first call after preparing.
     pub query_ns: Vec<u64>,
+    /// For a variant that warms up: the same call after one of 1M other rows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warm_query_ns: Vec<u64>,
+    /// What it keeps on the heap, where that was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Memory>,
+}
+
+/// Heap memory, without the rows and the results.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    /// Kept after preparing.
+    pub built_bytes: u64,
+    /// Added by the first call.
+    pub cache_bytes: u64,
 }
 
 /// Some points, each tied to the closest place on its block.
@@ -128,7 +145,16 @@ impl Cell {
         Spread::of_ns(self.query_ns.iter().copied())
     }
 
-    /// The time of both together.
+    /// The time of a call once all building is done.
+    pub fn built(&self) -> Spread {
+        if self.warm_query_ns.is_empty() {
+            self.query()
+        } else {
+            Spread::of_ns(self.warm_query_ns.iter().copied())
+        }
+    }
+
+    /// The time to prepare and make the first call.
     pub fn total(&self) -> Spread {
         Spread::of_ns(
             self.build_ns.iter().zip(&self.query_ns).map(|(build, query)| build.saturating_add(*query)),
@@ -190,6 +216,15 @@ impl Results {
     /// Writes the results into a report's folder.
     pub fn save(&self, folder: &Path) -> Result<()> {
         write_whole(folder, FILE_NAME, &(serde_json::to_string(self)? + "\n"))
+    }
+
+    /// Takes out some sittings, with their cells.
+    pub fn remove(&mut self, is_replaced: impl Fn(&SectionRun) -> bool) {
+        for run in self.sections.extract_if(.., |run| is_replaced(run)) {
+            let is_kept = |key: &CellKey| key.section != run.name || !run.workloads.contains(&key.workload);
+            self.cells.retain(|cell| is_kept(&cell.key));
+            self.not_run.retain(is_kept);
+        }
     }
 
     /// The cells of one section.

@@ -93,3 +93,10 @@ impl Shape {
 pub fn is_within([x, y]: Xy, limits: Xy) -> bool {
     x.abs() <= limits[0] && y.abs() <= limits[1]
 }
+
+/// The low and the high corner of the box around some points.
+pub fn corners(points: impl IntoIterator<Item = Xy>) -> [Xy; 2] {
+    points.into_iter().fold([[f64::INFINITY; 2], [f64::NEG_INFINITY; 2]], |[low, high], [x, y]| {
+        [[low[0].min(x), low[1].min(y)], [high[0].max(x), high[1].max(y)]]
+    })
+}

@@ -19,6 +19,11 @@ pub struct Spread {
 }
 
 impl Spread {
+    /// A value that does not vary.
+    pub fn exactly(value: f64) -> Self {
+        Self { low: value, median: value, high: value }
+    }
+
     /// Summarises samples in nanoseconds.
     pub fn of_ns(samples: impl IntoIterator<Item = u64>) -> Self {
         let seconds: Vec<_> = samples.into_iter().map(|ns| ns as f64 / 1e9).collect();

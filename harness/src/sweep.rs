@@ -1,21 +1,21 @@
-//! The `sweep` command: which trials make up each section of a report.
+//! The `sweep` command.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 use nearblock::{Isa, Rule};
 
+use crate::files::claim_folder;
 use crate::measure::{Settings, Trial};
+use crate::plan::{Plan, Section};
 use crate::results::{self, Environment, Map, Results, SectionRun};
 use crate::variant::{Setup, Variant};
-use crate::workload::{City, TOWN_SEGMENTS, Town, Workload};
+use crate::workload::{City, SpaceName};
 
-const LADDER_ROWS: [usize; 7] = [1_000, 3_000, 10_000, 30_000, 100_000, 300_000, 1_000_000];
-const SMALL_ROWS: [usize; 7] = [1, 3, 10, 30, 100, 300, 1_000];
 const MOST_ROWS: u64 = 100_000_000;
 
 /// The options of `sweep`.
@@ -30,14 +30,14 @@ pub struct Sweep {
     /// Kernels and peers, such as naive,parallel-simd [default: all that can do the work]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     variants: Vec<Variant>,
-    /// The sizes of the ladder section [default: 1000 to 1000000, two to a decade]
+    /// The sizes [default: 1000 to 1000000 for the ladder, 1000 and 100000 for the index]
     #[arg(long, value_name = "N,N", value_delimiter = ',')]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_ROWS))]
     rows: Vec<usize>,
     /// How a block is chosen
     #[arg(long, default_value = "nearest")]
     rule: RuleName,
-    /// Where distance is measured; planar projects lon/lat files to metres
+    /// Where distance is measured
     #[arg(long, default_value = "planar")]
     space: SpaceName,
     /// portable, avx2 or avx512 [default: the widest that this CPU has]
@@ -70,28 +70,6 @@ enum RuleName {
     Ellipse,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum SpaceName {
-    Planar,
-    Wgs84,
-}
-
-/// A part of the report that is measured in one sitting.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Section {
-    /// Every variant from 1k to 1M rows
-    Ladder,
-    /// 1 to 1k rows, where threads and compiling begin to pay
-    Small,
-}
-
-impl Section {
-    /// Its name on the command line and in stored results.
-    pub fn name(self) -> String {
-        self.to_possible_value().expect("no section is hidden").get_name().to_owned()
-    }
-}
-
 fn seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
@@ -100,32 +78,36 @@ impl Sweep {
     /// Measures the sections and stores the results.
     pub fn run(&self) -> Result<Results> {
         let settings = self.settings()?;
-        let workload = self.workload()?;
+        let plan = self.plan(settings.setup)?;
+        self.sections.iter().try_for_each(|&section| plan.allows(section))?;
+        claim_folder(&self.out)?;
         let keeps_others = !self.sections.is_empty() && self.out.join(results::FILE_NAME).exists();
         let mut results = if keeps_others { Results::load(&self.out)? } else { Results::empty() };
-        std::fs::create_dir_all(&self.out)
-            .with_context(|| format!("cannot create {}", self.out.display()))?;
         rayon::ThreadPoolBuilder::new().num_threads(settings.threads).build_global()?;
 
-        for section in self.sections() {
-            let (name, environment) = (section.name(), Environment::here());
-            results.sections.retain(|run| run.name != name);
-            results.cells.retain(|cell| cell.key.section != name);
-            results.not_run.retain(|key| key.section != name);
-            for trial in self.trials(section, &workload, settings.setup)? {
-                let progress = progress_bar(&name, &trial);
-                trial.run(&name, &settings, &progress, &mut results)?;
+        for section in self.sections().filter(|&section| plan.allows(section).is_ok()) {
+            let trials = plan.trials(section)?;
+            let run = SectionRun {
+                name: section.name(),
+                workloads: trials.iter().map(|trial| trial.workload.name.clone()).collect(),
+                environment: Environment::here(),
+                max_seconds: settings.max_call.as_secs_f64(),
+            };
+            // The index section gathers one sitting for each file of blocks.
+            results.remove(|old| {
+                old.name == run.name
+                    && (section != Section::Index || old.workloads.first() == run.workloads.first())
+            });
+            for trial in &trials {
+                let progress = progress_bar(&run.name, trial);
+                trial.run(&run.name, &settings, &progress, &mut results)?;
                 progress.finish_and_clear();
             }
             if section == Section::Ladder {
-                results.map = Map::of(&workload, settings.setup)?;
+                results.map = Map::of(&trials[0].workload, settings.setup)?;
             }
-            results.environment = environment.clone();
-            results.sections.push(SectionRun {
-                name,
-                environment,
-                max_seconds: settings.max_call.as_secs_f64(),
-            });
+            results.environment = run.environment.clone();
+            results.sections.push(run);
         }
         results.save(&self.out)?;
         Ok(results)
@@ -135,9 +117,6 @@ impl Sweep {
         let isa = self.isa.unwrap_or_else(Isa::best);
         if !isa.is_available() {
             bail!(nearblock::Error::IsaUnavailable(isa));
-        }
-        if self.space == SpaceName::Wgs84 {
-            bail!("the scans are planar; --space planar projects lon/lat for them");
         }
         let rule = if self.rule == RuleName::Nearest { Rule::Nearest } else { Rule::ELLIPSE };
         Ok(Settings {
@@ -155,59 +134,38 @@ impl Sweep {
         })
     }
 
-    fn workload(&self) -> Result<Workload> {
-        let (Some(blocks), Some(points)) = (&self.blocks, &self.points) else {
-            return Ok(Town::new(TOWN_SEGMENTS, 1).streets());
-        };
-        let (workload, summary) = City::read(blocks, points)?.workload()?;
-        eprintln!("Read {summary}.");
-        Ok(workload)
+    fn plan(&self, setup: Setup) -> Result<Plan> {
+        let city = self
+            .blocks
+            .as_ref()
+            .zip(self.points.as_ref())
+            .map(|(blocks, points)| City::read(blocks, points))
+            .transpose()?;
+        city.iter().for_each(|city| eprintln!("Read {}.", city.summary()));
+        let mut rows = self.rows.clone();
+        rows.sort_unstable();
+        rows.dedup();
+        Ok(Plan {
+            city,
+            space: self.space,
+            setup,
+            variants: self.variants.clone(),
+            rows,
+            has_python: self.python.is_some(),
+        })
     }
 
-    fn sections(&self) -> Vec<Section> {
+    fn sections(&self) -> impl Iterator<Item = Section> {
         let is_plain = self.blocks.is_none() && self.variants.is_empty() && self.rows.is_empty();
-        let is_wanted = |section: &Section| match self.sections.is_empty() {
+        Section::value_variants().iter().copied().filter(move |section| match self.sections.is_empty() {
             true => is_plain || *section == Section::Ladder,
             false => self.sections.contains(section),
-        };
-        Section::value_variants().iter().copied().filter(is_wanted).collect()
-    }
-
-    fn trials(&self, section: Section, workload: &Workload, setup: Setup) -> Result<Vec<Trial>> {
-        let (variants, workload) = (self.variants(workload, setup)?, workload.clone());
-        Ok(vec![match section {
-            Section::Ladder => {
-                let mut rows = if self.rows.is_empty() { LADDER_ROWS.to_vec() } else { self.rows.clone() };
-                rows.sort_unstable();
-                rows.dedup();
-                Trial { workload, variants, rows }
-            }
-            Section::Small => {
-                let variants = variants.into_iter().filter(|variant| variant.is_ours()).collect();
-                Trial { workload, variants, rows: SMALL_ROWS.to_vec() }
-            }
-        }])
-    }
-
-    /// The variants asked for, which must all suit the work, or else all that do.
-    fn variants(&self, workload: &Workload, setup: Setup) -> Result<Vec<Variant>> {
-        self.variants.iter().try_for_each(|variant| variant.supports(workload, setup))?;
-        let is_wanted = |variant: &Variant| match self.variants.is_empty() {
-            true => {
-                (self.python.is_some() || !variant.is_python()) && variant.supports(workload, setup).is_ok()
-            }
-            false => self.variants.contains(variant),
-        };
-        let variants: Vec<_> = Variant::all().filter(is_wanted).collect();
-        if variants.is_empty() {
-            Variant::all().try_for_each(|variant| variant.supports(workload, setup))?;
-        }
-        Ok(variants)
+        })
     }
 }
 
 fn progress_bar(section: &str, trial: &Trial) -> ProgressBar {
-    eprintln!("Timing {section}: {}, {} segments", trial.workload.name, trial.workload.blocks.segments());
+    eprintln!("Timing {section}: {}, {} segments", trial.workload.name, trial.workload.segments.len());
     let style = ProgressStyle::with_template("{elapsed:>4} {bar:28} {pos}/{len} sizes  {msg}");
     ProgressBar::new(trial.rows.len() as u64).with_style(style.expect("the template is valid"))
 }

@@ -1,15 +1,19 @@
 //! Everything that can be timed, by name.
 
+mod peers;
 pub mod python;
 
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use nearblock::{Broadcast, Interpreted, Isa, Jit, Kernel, Matches, Naive, Parallel, Points, Rule, Simd};
+use anyhow::{Context, Result, bail};
+use nearblock::{
+    BlockId, Broadcast, Index, Interpreted, Isa, Jit, Kernel, Matches, Naive, Parallel, Planar, Points, Rule,
+    Simd, Space, Wgs84,
+};
 
-use crate::workload::{Rows, Workload};
+use crate::workload::{AnyBlocks, Rows, SpaceName, Workload};
 
 /// The choices that every variant of a run shares.
 #[derive(Debug, Clone, Copy)]
@@ -27,22 +31,39 @@ pub struct Prepared {
     pub compile_time: Option<Duration>,
 }
 
-type Run = dyn Fn(&Rows, &mut Matches) + Sync;
+/// Takes the rows, whether to ask one point a call, and the buffers.
+type Run = dyn Fn(&Rows, bool, &mut Matches) + Sync;
 
 impl Prepared {
-    /// Answers the rows, into buffers of their length.
+    /// Answers the rows in one call, into buffers of their length.
     pub fn run(&self, rows: &Rows, found: &mut Matches) {
-        (self.run)(rows, found);
+        (self.run)(rows, false, found);
     }
 
-    fn kernel(kernel: impl Kernel + 'static, is_parallel: bool) -> Self {
-        let kernel: Box<dyn Kernel> = if is_parallel { Box::new(Parallel(kernel)) } else { Box::new(kernel) };
-        let run = move |rows: &Rows, found: &mut Matches| {
-            Points::planar(&rows.x, &rows.y)
-                .and_then(|points| kernel.nearest_into(points, &mut found.blocks, &mut found.distances))
-                .expect("the columns and the buffers have one length");
-        };
+    /// The same, but one point a call if the workload says so.
+    pub fn run_as(&self, workload: &Workload, rows: &Rows, found: &mut Matches) {
+        (self.run)(rows, workload.is_single, found);
+    }
+
+    fn new(run: impl Fn(&Rows, bool, &mut Matches) + Sync + 'static) -> Self {
         Self { run: Box::new(run), compile_time: None }
+    }
+
+    fn kernel<S: Space>(space: S, kernel: impl Kernel<S> + 'static, is_parallel: bool) -> Self {
+        let kernel: Box<dyn Kernel<S>> =
+            if is_parallel { Box::new(Parallel(kernel)) } else { Box::new(kernel) };
+        Self::new(move |rows, is_single, found| {
+            if !is_single {
+                return Points::new(space, &rows.x, &rows.y)
+                    .and_then(|points| kernel.nearest_into(points, &mut found.blocks, &mut found.distances))
+                    .expect("the columns and the buffers have one length");
+            }
+            for row in 0..rows.x.len() {
+                let one = kernel.nearest_one(space, rows.x[row], rows.y[row]);
+                found.blocks[row] = one.and_then(|one| BlockId::new(one.block as u32));
+                found.distances[row] = one.map_or(f64::INFINITY, |one| one.distance);
+            }
+        })
     }
 }
 
@@ -55,24 +76,50 @@ enum Engine {
     Jit,
     SimdWide,
     Simd,
-    /// A peer in the Python script, and whether it uses every thread.
-    Python {
-        is_threaded: bool,
-    },
+    Indexed,
+    Rstar,
+    GeoIndex,
+    Kiddo,
+    Python,
+    PythonOnThreads,
 }
 
-const ENGINES: [(&str, Engine); 11] = [
-    ("naive", Engine::Naive),
-    ("broadcast", Engine::Broadcast),
-    ("interpreted", Engine::Interpreted),
-    ("jit", Engine::Jit),
-    ("simd-wide", Engine::SimdWide),
-    ("simd", Engine::Simd),
-    ("pandas-apply", Engine::Python { is_threaded: false }),
-    ("numpy", Engine::Python { is_threaded: false }),
-    ("numba", Engine::Python { is_threaded: false }),
-    ("numba-tiled", Engine::Python { is_threaded: false }),
-    ("dask-numba", Engine::Python { is_threaded: true }),
+/// How a variant searches, and so which work it takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Takes {
+    /// Planar points and lines, by a scan.
+    Scanned,
+    Points,
+    Lines,
+    Polygons,
+    PlanarShapes,
+    /// Lon/lat lines, on a sphere.
+    SphericalLines,
+    Anything,
+}
+
+const ENGINES: [(&str, Engine, Takes); 21] = [
+    ("naive", Engine::Naive, Takes::Scanned),
+    ("broadcast", Engine::Broadcast, Takes::Scanned),
+    ("interpreted", Engine::Interpreted, Takes::Scanned),
+    ("jit", Engine::Jit, Takes::Scanned),
+    ("simd-wide", Engine::SimdWide, Takes::Scanned),
+    ("simd", Engine::Simd, Takes::Scanned),
+    ("indexed", Engine::Indexed, Takes::Anything),
+    ("rstar", Engine::Rstar, Takes::Lines),
+    ("geo-index", Engine::GeoIndex, Takes::Lines),
+    ("kiddo", Engine::Kiddo, Takes::Points),
+    ("pandas-apply", Engine::Python, Takes::Scanned),
+    ("numpy", Engine::Python, Takes::Scanned),
+    ("numba", Engine::Python, Takes::Scanned),
+    ("numba-tiled", Engine::Python, Takes::Scanned),
+    ("dask-numba", Engine::PythonOnThreads, Takes::Scanned),
+    ("shapely", Engine::Python, Takes::PlanarShapes),
+    ("shapely-inside-first", Engine::Python, Takes::Polygons),
+    ("scipy", Engine::Python, Takes::Points),
+    ("pykdtree", Engine::Python, Takes::Points),
+    ("rstar_geodetic", Engine::Python, Takes::SphericalLines),
+    ("rstar_geodetic-segments", Engine::Python, Takes::SphericalLines),
 ];
 
 /// The start of the name of a kernel that runs on every thread.
@@ -83,6 +130,7 @@ pub const PARALLEL_PREFIX: &str = "parallel-";
 pub struct Variant {
     name: &'static str,
     engine: Engine,
+    takes: Takes,
     is_parallel: bool,
 }
 
@@ -90,59 +138,103 @@ impl Variant {
     /// Every variant: each kernel followed by its parallel form, then the peers.
     pub fn all() -> impl Iterator<Item = Self> {
         (ENGINES.into_iter())
-            .flat_map(|(name, engine)| [false, true].map(|is_parallel| Self { name, engine, is_parallel }))
+            .flat_map(|(name, engine, takes)| {
+                [false, true].map(|is_parallel| Self { name, engine, takes, is_parallel })
+            })
             .filter(|variant| variant.is_ours() || !variant.is_parallel)
     }
 
     /// Whether it is one of this project's kernels.
     pub fn is_ours(self) -> bool {
-        !self.is_python()
+        !self.is_python() && !matches!(self.engine, Engine::Rstar | Engine::GeoIndex | Engine::Kiddo)
     }
 
     /// Whether the Python script runs it.
     pub fn is_python(self) -> bool {
-        matches!(self.engine, Engine::Python { .. })
+        matches!(self.engine, Engine::Python | Engine::PythonOnThreads)
     }
 
     /// Whether it runs on more than one thread.
     pub fn is_threaded(self) -> bool {
-        self.is_parallel || self.engine == Engine::Python { is_threaded: true }
+        self.is_parallel || self.engine == Engine::PythonOnThreads
+    }
+
+    /// Whether it compares every row with every segment.
+    pub fn is_scan(self) -> bool {
+        self.takes == Takes::Scanned
+    }
+
+    /// Whether it takes the Earth for a sphere.
+    pub fn is_spherical(self) -> bool {
+        self.takes == Takes::SphericalLines
+    }
+
+    /// Whether earlier rows make later ones faster.
+    pub fn warms_up(self) -> bool {
+        self.engine == Engine::Indexed
     }
 
     /// The instruction set that it runs on.
     pub fn isa(self, setup: Setup) -> String {
         match self.engine {
-            Engine::Simd => setup.isa.to_string(),
-            Engine::Jit | Engine::Python { .. } => "native".to_owned(),
+            Engine::Simd | Engine::Indexed => setup.isa.to_string(),
+            Engine::Jit | Engine::Python | Engine::PythonOnThreads => "native".to_owned(),
             _ => Isa::Portable.to_string(),
         }
     }
 
     /// Fails, with the reason, if the variant cannot do this work.
     pub fn supports(self, workload: &Workload, setup: Setup) -> Result<()> {
-        if workload.shapes.iter().any(|shape| !shape.polygons.is_empty()) {
-            bail!("{self} takes only points and lines, and {} has polygons", workload.name);
-        }
-        if !self.is_ours() && setup.rule != Rule::Nearest {
-            bail!("{self} has only the nearest rule");
-        }
-        Ok(())
+        let is_planar = workload.space() == SpaceName::Planar;
+        let fault = match self.takes {
+            _ if setup.rule != Rule::Nearest && !(self.is_ours() && self.is_scan()) => {
+                "has only the nearest rule"
+            }
+            Takes::Anything => return Ok(()),
+            _ if workload.is_single && self.is_python() => "is not timed one point a call",
+            Takes::SphericalLines if is_planar => "needs --space wgs84",
+            Takes::SphericalLines if workload.has_polygons() || workload.is_points() => {
+                "is timed only on lines"
+            }
+            Takes::SphericalLines => return Ok(()),
+            _ if !is_planar => "is planar; --space planar projects lon/lat for it",
+            Takes::Points if !workload.is_points() => "takes only point blocks",
+            Takes::Polygons if !workload.has_polygons() => "is timed only on polygons",
+            Takes::Scanned | Takes::Lines if workload.has_polygons() => {
+                "takes only points and lines, not polygons"
+            }
+            _ => return Ok(()),
+        };
+        bail!("{self} {fault}")
     }
 
     /// Builds the variant, which must not be a Python peer, on the workload's blocks.
     pub fn prepare(self, workload: &Workload, Setup { rule, isa }: Setup) -> Result<Prepared> {
-        let (blocks, is_parallel) = (&workload.blocks, self.is_parallel);
+        let is_parallel = self.is_parallel;
+        if let (Engine::Indexed, AnyBlocks::Wgs84(blocks)) = (self.engine, &*workload.blocks) {
+            return Ok(Prepared::kernel(Wgs84, Index::with_isa(blocks, isa)?, is_parallel));
+        }
+        let blocks = workload.planar().with_context(|| format!("{self} is planar"))?;
         Ok(match self.engine {
-            Engine::Naive => Prepared::kernel(Naive::new(blocks, rule)?, is_parallel),
-            Engine::Broadcast => Prepared::kernel(Broadcast::new(blocks, rule)?, is_parallel),
-            Engine::Interpreted => Prepared::kernel(Interpreted::new(blocks, rule)?, is_parallel),
+            Engine::Naive => Prepared::kernel(Planar, Naive::new(blocks, rule)?, is_parallel),
+            Engine::Broadcast => Prepared::kernel(Planar, Broadcast::new(blocks, rule)?, is_parallel),
+            Engine::Interpreted => Prepared::kernel(Planar, Interpreted::new(blocks, rule)?, is_parallel),
             Engine::Jit => {
                 let jit = Jit::new(blocks, rule)?;
-                Prepared { compile_time: Some(jit.compile_time()), ..Prepared::kernel(jit, is_parallel) }
+                Prepared {
+                    compile_time: Some(jit.compile_time()),
+                    ..Prepared::kernel(Planar, jit, is_parallel)
+                }
             }
-            Engine::SimdWide => Prepared::kernel(Simd::with_isa(blocks, rule, Isa::Portable)?, is_parallel),
-            Engine::Simd => Prepared::kernel(Simd::with_isa(blocks, rule, isa)?, is_parallel),
-            Engine::Python { .. } => bail!("{self} runs in Python"),
+            Engine::SimdWide => {
+                Prepared::kernel(Planar, Simd::with_isa(blocks, rule, Isa::Portable)?, is_parallel)
+            }
+            Engine::Simd => Prepared::kernel(Planar, Simd::with_isa(blocks, rule, isa)?, is_parallel),
+            Engine::Indexed => Prepared::kernel(Planar, Index::with_isa(blocks, isa)?, is_parallel),
+            Engine::Rstar => peers::rstar(workload),
+            Engine::GeoIndex => peers::geo_index(workload),
+            Engine::Kiddo => peers::kiddo(workload)?,
+            Engine::Python | Engine::PythonOnThreads => bail!("{self} runs in Python"),
         })
     }
 }

@@ -1,10 +1,14 @@
 //! What is timed: blocks, and an endless seeded supply of rows.
 
+mod awkward;
 mod city;
 mod town;
 
+use std::sync::Arc;
+
 use anyhow::Result;
-use nearblock::{Blocks, Planar};
+use clap::ValueEnum;
+use nearblock::{Blocks, Planar, Wgs84};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -18,22 +22,60 @@ use crate::shape::{Shape, Xy};
 /// The noise that keeps resampled rows apart, as a standard deviation on each axis.
 const NOISE_M: f64 = 30.0;
 
+/// Near enough for scattering rows and placing a generated town.
+const DEGREE_M: f64 = 111_200.0;
+
 /// The segments of the town that is timed when no files are given.
 pub const TOWN_SEGMENTS: usize = 750;
 
-/// Blocks in each form that a variant needs, and the places that rows gather around.
+/// Where distance is measured.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum SpaceName {
+    /// On a plane; lon/lat files are projected to metres
+    Planar,
+    /// In metres on the ellipsoid
+    Wgs84,
+}
+
+/// Blocks as the kernels take them.
+#[derive(Debug, Clone, PartialEq)]
+pub enum AnyBlocks {
+    /// On a plane.
+    Planar(Blocks<Planar>),
+    /// In lon/lat.
+    Wgs84(Blocks<Wgs84>),
+}
+
+/// Blocks in each form that a variant starts from, and the way that their rows fall.
 #[derive(Debug, Clone)]
 pub struct Workload {
     /// What reports call it.
     pub name: String,
     /// The blocks as the kernels take them.
-    pub blocks: Blocks,
+    pub blocks: Arc<AnyBlocks>,
     /// The blocks as plain coordinates.
-    pub shapes: Vec<Shape>,
-    /// The unit of the coordinates.
+    pub shapes: Arc<[Shape]>,
+    /// Every edge with its block, as the peers take them.
+    pub segments: Arc<[([Xy; 2], u32)]>,
+    /// The unit of distance.
     pub unit: &'static str,
-    sites: Vec<Xy>,
-    noise: f64,
+    /// Whether rows are asked one point a call.
+    pub is_single: bool,
+    sites: Arc<[Xy]>,
+    pattern: Pattern,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Pattern {
+    /// Around the sites, with noise.
+    Scattered,
+    /// The same, ordered by x.
+    Sorted,
+    Identical,
+    /// Scattered, but for a tenth that are thousands of kilometres away.
+    SomeFar,
+    /// Evenly between two corners.
+    Uniform([Xy; 2]),
 }
 
 /// Two columns of coordinates.
@@ -46,26 +88,109 @@ pub struct Rows {
 }
 
 impl Workload {
-    /// Blocks whose rows fall around `sites`, with normal noise of this standard deviation.
-    pub fn new(name: &str, shapes: Vec<Shape>, sites: Vec<Xy>, noise: f64) -> Result<Self> {
+    /// Blocks whose rows fall around `sites`.
+    pub fn new(
+        name: &str,
+        space: SpaceName,
+        shapes: Vec<Shape>,
+        sites: impl Into<Arc<[Xy]>>,
+    ) -> Result<Self> {
+        let geometries = shapes.iter().map(|shape| Some(shape.to_geometry()));
+        let blocks = match space {
+            SpaceName::Planar => AnyBlocks::Planar(Blocks::from_geometries(Planar, geometries)?),
+            SpaceName::Wgs84 => AnyBlocks::Wgs84(Blocks::from_geometries(Wgs84, geometries)?),
+        };
+        let segments = (0..)
+            .zip(&shapes)
+            .flat_map(|(block, shape)| shape.edges().map(move |edge| (edge, block)))
+            .collect();
         Ok(Self {
             name: name.to_owned(),
-            blocks: Blocks::from_geometries(Planar, shapes.iter().map(|shape| Some(shape.to_geometry())))?,
-            shapes,
+            blocks: blocks.into(),
+            shapes: shapes.into(),
+            segments,
             unit: "m",
-            sites,
-            noise,
+            is_single: false,
+            sites: sites.into(),
+            pattern: Pattern::Scattered,
         })
     }
 
-    /// The first `count` rows of the stream with this seed.
+    /// Where its distances are measured.
+    pub fn space(&self) -> SpaceName {
+        if self.planar().is_some() { SpaceName::Planar } else { SpaceName::Wgs84 }
+    }
+
+    /// The blocks, if they are on a plane.
+    pub fn planar(&self) -> Option<&Blocks> {
+        if let AnyBlocks::Planar(blocks) = &*self.blocks { Some(blocks) } else { None }
+    }
+
+    /// Whether any block has a polygon.
+    pub fn has_polygons(&self) -> bool {
+        self.shapes.iter().any(|shape| !shape.polygons.is_empty())
+    }
+
+    /// Whether the blocks are made of points alone.
+    pub fn is_points(&self) -> bool {
+        !self.has_polygons() && self.segments.iter().all(|([a, b], _)| a == b)
+    }
+
+    /// `count` rows from the stream with this seed.
     pub fn rows(&self, count: usize, seed: u64) -> Rows {
-        let mut random = ChaCha8Rng::seed_from_u64(seed);
-        let mut row = || {
-            let site = self.sites.choose(&mut random).copied().unwrap_or([f64::NAN; 2]);
-            site.map(|value| value + self.noise * random.sample::<f64, _>(StandardNormal))
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        let first = self.scatter(random);
+        let row = |_| match self.pattern {
+            Pattern::Identical => first,
+            Pattern::Uniform([low, high]) => [0, 1].map(|axis| random.random_range(low[axis]..=high[axis])),
+            Pattern::SomeFar if random.random_bool(0.1) => {
+                let (angle, distance) =
+                    (random.random_range(0.0..std::f64::consts::TAU), random.random_range(2e6..1e7));
+                [first[0] + distance * angle.cos(), first[1] + distance * angle.sin()]
+            }
+            _ => self.scatter(random),
         };
-        (0..count).map(|_| row()).collect()
+        let mut rows: Vec<_> = (0..count).map(row).collect();
+        if self.pattern == Pattern::Sorted {
+            rows.sort_by(|a, b| a[0].total_cmp(&b[0]));
+        }
+        rows.into_iter().collect()
+    }
+
+    fn scatter(&self, random: &mut ChaCha8Rng) -> Xy {
+        let [x, y] = self.sites.choose(random).copied().unwrap_or([f64::NAN; 2]);
+        let [east, north] = [(); 2].map(|()| NOISE_M * random.sample::<f64, _>(StandardNormal));
+        match self.space() {
+            SpaceName::Planar => [x + east, y + north],
+            SpaceName::Wgs84 => [
+                x + east / DEGREE_M / y.to_radians().cos().max(1e-4),
+                (y + north / DEGREE_M).clamp(-90.0, 90.0),
+            ],
+        }
+    }
+
+    /// The same rows against each block's middle: the mean of its edges' ends.
+    pub fn centroids(&self) -> Result<Self> {
+        let middle = |shape: &Shape| {
+            let mean = |axis: usize| {
+                shape.edges().flatten().map(|end| end[axis]).sum::<f64>() / (2 * shape.edges().count()) as f64
+            };
+            if shape.is_empty() { Shape::default() } else { Shape::line([[mean(0), mean(1)]]) }
+        };
+        self.with_shapes("centroids", self.shapes.iter().map(middle).collect())
+    }
+
+    /// The same, asked one point a call.
+    pub fn singly(&self) -> Self {
+        Self { is_single: true, ..self.renamed("one point a call") }
+    }
+
+    fn renamed(&self, change: &str) -> Self {
+        Self { name: format!("{}, {change}", self.name), ..self.clone() }
+    }
+
+    fn with_shapes(&self, change: &str, shapes: Vec<Shape>) -> Result<Self> {
+        Self::new(&self.renamed(change).name, self.space(), shapes, self.sites.clone())
     }
 }
 

@@ -61,6 +61,27 @@ fn a_section_is_regenerated_without_the_others() {
 }
 
 #[test]
+fn the_index_is_timed_beside_its_peers_and_a_new_report_leaves_no_old_chart() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(
+        harness(folder.path(), "--variants simd,parallel-simd --rows 9 --cell-seconds 0 --out r").0,
+        0
+    );
+    let (code, table, log) = harness(folder.path(), "--sections index --rows 500 --cell-seconds 0 --out r");
+    assert_eq!(code, 0, "{log}");
+    assert!(["lon/lat", "one point a call", "centroids", "parcels"].iter().all(|text| table.contains(text)));
+    let cells = Results::load(&folder.path().join("r")).unwrap().cells;
+    assert!(cells.iter().all(|cell| cell.warm_query_ns.is_empty() != cell.key.variant.ends_with("indexed")));
+
+    assert!(folder.path().join("r/parallel.svg").exists());
+    assert_eq!(
+        harness(folder.path(), "--space wgs84 --variants indexed --rows 9 --cell-seconds 0 --out r").0,
+        0
+    );
+    assert!(!folder.path().join("r/parallel.svg").exists());
+}
+
+#[test]
 fn a_cell_past_the_cap_is_not_run() {
     let folder = tempfile::tempdir().unwrap();
     let (code, table, _) = harness(folder.path(), "--variants naive --rows 100000 --max-seconds 0 --out r");
@@ -87,6 +108,11 @@ fn mistakes_name_their_cause() {
     let folder = tempfile::tempdir().unwrap();
     write_city(folder.path(), "area.json", r#"{"type":"Polygon","coordinates":[[[1,1],[2,1],[2,2]]]}"#, "");
     write_city(folder.path(), "street.json", STREET, "lon,lat\n1.5,1.2\n");
+    for (name, contents) in
+        [("swapped.csv", "lat,lon\n-122.405,37.77"), ("feet.csv", "x,y\n6e6,2e6"), ("README.md", "Mine")]
+    {
+        fs::write(folder.path().join(name), contents).unwrap();
+    }
     for (name, contents) in [("newer", r#"{"format":999}"#), ("cut", r#"{"format":1,"cel"#)] {
         fs::create_dir(folder.path().join(name)).unwrap();
         fs::write(folder.path().join(name).join("results.json"), contents).unwrap();
@@ -96,7 +122,13 @@ fn mistakes_name_their_cause() {
         ("--rows 0", "0 is not in 1..="),
         ("--blocks absent.json --points points.csv", "absent.json: "),
         ("--blocks area.json --points points.csv --variants simd", "simd takes only points and lines"),
-        ("--blocks street.json --points points.csv", "none of the 1 points"),
+        ("--blocks street.json --points points.csv", "no point is near enough"),
+        ("--blocks street.json --points swapped.csv", "look swapped"),
+        ("--blocks street.json --points feet.csv", "are not degrees"),
+        ("--variants simd --space wgs84", "simd is planar"),
+        ("--variants indexed --rule ellipse", "indexed has only the nearest rule"),
+        ("--variants kiddo", "kiddo takes only point blocks"),
+        ("--variants simd --rows 1 --out .", "README.md is not a report"),
         ("--variants numba", "numba needs --python"),
         ("report newer", "has format 999"),
         ("report cut", "is damaged"),

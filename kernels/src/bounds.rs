@@ -28,6 +28,16 @@ impl<const D: usize> Bounds<D> {
         std::array::from_fn(|axis| 0.5 * (self.low[axis] + self.high[axis]))
     }
 
+    /// The distance from the centre to the farthest corner, with a unit on each axis this long.
+    #[inline(always)]
+    pub fn half_diagonal(&self, unit_lengths: [f64; D]) -> f64 {
+        let centre = self.centre();
+        let half = |axis: usize| {
+            (self.high[axis] - centre[axis]).max(centre[axis] - self.low[axis]) * unit_lengths[axis]
+        };
+        (0..D).map(|axis| half(axis) * half(axis)).sum::<f64>().sqrt()
+    }
+
     /// The longest side; 0 for an empty box.
     #[inline(always)]
     pub fn extent(&self) -> f64 {

@@ -1,45 +1,137 @@
-//! The shape of WGS84.
+//! The shape of WGS84, in arithmetic that gives the same bits in a number and in a vector.
+
+use crate::lanes::Real;
 
 pub(crate) const EQUATORIAL_RADIUS_M: f64 = 6_378_137.0;
 const FLATTENING: f64 = 1.0 / 298.257_223_563;
+pub(crate) const POLAR_RADIUS_M: f64 = EQUATORIAL_RADIUS_M * (1.0 - FLATTENING);
 pub(crate) const ECCENTRICITY_SQ: f64 = FLATTENING * (2.0 - FLATTENING);
 
 /// The radius of curvature at the poles. A ball this size that touches the ellipsoid anywhere
 /// contains it.
 pub(crate) const GREATEST_RADIUS_M: f64 = EQUATORIAL_RADIUS_M / (1.0 - FLATTENING);
 
-/// A place on the ellipsoid with its directions, in Earth-centred coordinates.
+/// The radius of curvature of a meridian at the equator.
+pub(crate) const LEAST_RADIUS_M: f64 = EQUATORIAL_RADIUS_M * (1.0 - ECCENTRICITY_SQ);
+
+/// One degree, in radians.
+pub(crate) const DEGREE: f64 = std::f64::consts::PI / 180.0;
+
+/// A circle of latitude.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Place {
-    pub position_m: [f64; 3],
-    pub east: [f64; 3],
-    pub north: [f64; 3],
-    pub up: [f64; 3],
+pub(crate) struct Parallel<R = f64> {
+    pub sin: R,
+    pub cos: R,
+    /// The radius of curvature from east to west, in equatorial radii.
+    bulge: R,
+}
+
+impl<R: Real> Parallel<R> {
+    #[inline(always)]
+    pub fn new(lat: R) -> Self {
+        let (sin, cos) = sin_cos(lat * lat.constant(DEGREE));
+        // Exactly 0 at a pole, so that every longitude there is one place.
+        let cos = lat.abs().if_less(lat.constant(90.0), cos, lat.constant(0.0));
+        // The series of 1 / sqrt(1 - x); the first term left out is under 3e-14.
+        let series = [1.0, 1.0 / 2.0, 3.0 / 8.0, 5.0 / 16.0, 35.0 / 128.0, 63.0 / 256.0];
+        Self { sin, cos, bulge: polynomial(sin * sin * lat.constant(ECCENTRICITY_SQ), &series) }
+    }
+
+    /// The distance from the Earth's axis: the metres in a radian of longitude.
+    #[inline(always)]
+    pub fn radius_m(&self) -> R {
+        self.bulge * self.cos * self.cos.constant(EQUATORIAL_RADIUS_M)
+    }
+
+    /// The metres in a radian of latitude.
+    #[inline(always)]
+    pub fn meridian_radius_m(&self) -> R {
+        self.bulge * self.bulge * (self.bulge * self.cos.constant(LEAST_RADIUS_M))
+    }
+}
+
+/// A place on the ellipsoid, good to a micrometre.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Place<R = f64> {
+    pub parallel: Parallel<R>,
+    sin_lon: R,
+    cos_lon: R,
+    /// In Earth-centred coordinates, as are the directions.
+    pub position_m: [R; 3],
+}
+
+impl<R: Real> Place<R> {
+    /// The longitude must be from -180 to 180; see [`wrap_lon`].
+    #[inline(always)]
+    pub fn new([lon, lat]: [R; 2]) -> Self {
+        let (parallel, (sin_half, cos_half)) =
+            (Parallel::new(lat), sin_cos(lon * lon.constant(DEGREE / 2.0)));
+        let (sin_lon, cos_lon) =
+            ((sin_half + sin_half) * cos_half, (cos_half - sin_half) * (cos_half + sin_half));
+        let (radius, height) =
+            (parallel.radius_m(), parallel.bulge * parallel.sin * lon.constant(LEAST_RADIUS_M));
+        Self { parallel, sin_lon, cos_lon, position_m: [radius * cos_lon, radius * sin_lon, height] }
+    }
 }
 
 impl Place {
     #[inline(always)]
-    pub fn new([lon, lat]: [f64; 2]) -> Self {
-        let ((sin_lon, cos_lon), (sin_lat, cos_lat)) =
-            (lon.to_radians().sin_cos(), lat.to_radians().sin_cos());
-        let radius = EQUATORIAL_RADIUS_M / (1.0 - ECCENTRICITY_SQ * sin_lat * sin_lat).sqrt();
-        let up = [cos_lat * cos_lon, cos_lat * sin_lon, sin_lat];
-        Self {
-            position_m: [radius * up[0], radius * up[1], radius * (1.0 - ECCENTRICITY_SQ) * up[2]],
-            east: [-sin_lon, cos_lon, 0.0],
-            north: [-sin_lat * cos_lon, -sin_lat * sin_lon, cos_lat],
-            up,
-        }
+    pub fn east(&self) -> [f64; 3] {
+        [-self.sin_lon, self.cos_lon, 0.0]
     }
 
-    /// The straight way through the Earth to `other`.
     #[inline(always)]
-    pub fn chord_to(&self, other: &Self) -> [f64; 3] {
-        std::array::from_fn(|axis| other.position_m[axis] - self.position_m[axis])
+    pub fn north(&self) -> [f64; 3] {
+        [-self.parallel.sin * self.cos_lon, -self.parallel.sin * self.sin_lon, self.parallel.cos]
+    }
+
+    #[inline(always)]
+    pub fn up(&self) -> [f64; 3] {
+        [self.parallel.cos * self.cos_lon, self.parallel.cos * self.sin_lon, self.parallel.sin]
     }
 }
 
+/// The form of a longitude that is at least `near - 180` and under `near + 180`, if one turn does it.
 #[inline(always)]
-pub(crate) fn dot3(u: [f64; 3], v: [f64; 3]) -> f64 {
+pub(crate) fn wrap_lon<R: Real>(lon: R, near: R) -> R {
+    let (turn, ahead) = (lon.constant(360.0), lon - near);
+    ahead.if_less(lon.constant(-180.0), lon + turn, ahead.if_less(lon.constant(180.0), lon, lon - turn))
+}
+
+/// Taylor's series, within 1e-14 for angles up to a quarter turn and a little more.
+#[inline(always)]
+fn sin_cos<R: Real>(radians: R) -> (R, R) {
+    const fn series(first_power: usize) -> [f64; 10] {
+        let (mut terms, mut term) = ([1.0; 10], 1);
+        while term < terms.len() {
+            let power = (2 * term + first_power) as f64;
+            terms[term] = -terms[term - 1] / (power * (power - 1.0));
+            term += 1;
+        }
+        terms
+    }
+    let square = radians * radians;
+    (radians * polynomial(square, &const { series(1) }), polynomial(square, &const { series(0) }))
+}
+
+/// An even number of coefficients, lowest power first. Taking them in pairs halves the chain of
+/// steps that wait for each other.
+#[inline(always)]
+pub(crate) fn polynomial<R: Real, const N: usize>(x: R, coefficients: &[f64; N]) -> R {
+    let (square, mut sum) = (x * x, x.constant(coefficients[N - 2]) + x * x.constant(coefficients[N - 1]));
+    for pair in (0..N / 2 - 1).rev() {
+        sum =
+            sum * square + (x.constant(coefficients[2 * pair]) + x * x.constant(coefficients[2 * pair + 1]));
+    }
+    sum
+}
+
+#[inline(always)]
+pub(crate) fn difference3<R: Real>(u: [R; 3], v: [R; 3]) -> [R; 3] {
+    [u[0] - v[0], u[1] - v[1], u[2] - v[2]]
+}
+
+#[inline(always)]
+pub(crate) fn dot3<R: Real>(u: [R; 3], v: [R; 3]) -> R {
     u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
 }

@@ -32,11 +32,11 @@ pub enum Error {
         /// The number of items that they divide.
         items: usize,
     },
-    /// There are more blocks, vertices or segments than 32-bit positions can name.
+    /// There are more blocks, vertices or segments than the limit of a billion.
     #[error("there are more than {} blocks, vertices or segments", crate::blocks::MAX_ITEMS)]
     TooLarge,
     /// A scan was given a polygon.
-    #[error("block {block} is a polygon, and the scans take only points and lines")]
+    #[error("block {block} is a polygon, and the scans take only points and lines; `Index` takes any block")]
     PolygonInScan {
         /// The first polygon's position.
         block: usize,
@@ -44,6 +44,9 @@ pub enum Error {
     /// The ellipse rule's parameter is not a finite number above 1.
     #[error("the ellipse rule needs a finite stretch above 1, not {0}")]
     BadStretch(f64),
+    /// A maximum distance is negative or NaN.
+    #[error("a maximum distance must be 0 or more, not {0}")]
+    BadRadius(f64),
     /// A projection's centre is not a longitude and latitude.
     #[error("lon {lon}, lat {lat} is not a place on Earth")]
     BadCentre {

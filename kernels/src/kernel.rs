@@ -1,8 +1,10 @@
 use std::ops::Range;
+use std::sync::Arc;
 
 use ndarray::{ArrayView1, s};
 
-use crate::{BlockId, Error, Matches, Planar, Points, Space};
+use crate::lanes::prefetch;
+use crate::{BlockId, Error, Match, Matches, Planar, Points, Space};
 
 /// Prepared blocks that answer rows. Every kernel gives the same blocks and the same bits.
 pub trait Kernel<S: Space = Planar>: Send + Sync {
@@ -25,26 +27,36 @@ pub trait Kernel<S: Space = Planar>: Send + Sync {
         found
     }
 
+    /// Answers one point. Naming the space keeps degrees from a planar kernel.
+    fn nearest_one(&self, space: S, x: f64, y: f64) -> Option<Match> {
+        let (mut block, mut distance) = ([None], [0.0]);
+        Points::new(space, &[x], &[y])
+            .and_then(|point| self.nearest_into(point, &mut block, &mut distance))
+            .expect("the columns and the buffers hold one entry");
+        block[0].map(|block| Match { block: block.index(), distance: distance[0] })
+    }
+
     /// The fewest rows that are worth handing to another thread.
     fn rows_per_task(&self) -> usize {
         256
     }
 }
 
-impl<S: Space, K: Kernel<S> + ?Sized> Kernel<S> for Box<K> {
-    fn nearest_into(
-        &self,
-        points: Points<'_, S>,
-        blocks: &mut [Option<BlockId>],
-        distances: &mut [f64],
-    ) -> Result<(), Error> {
-        (**self).nearest_into(points, blocks, distances)
-    }
+macro_rules! forward_kernel {
+    ($($pointer:ty),*) => {$(
+        impl<S: Space, K: Kernel<S> + ?Sized> Kernel<S> for $pointer {
+            fn nearest_into(&self, points: Points<'_, S>, blocks: &mut [Option<BlockId>], distances: &mut [f64]) -> Result<(), Error> {
+                (**self).nearest_into(points, blocks, distances)
+            }
 
-    fn rows_per_task(&self) -> usize {
-        (**self).rows_per_task()
-    }
+            fn rows_per_task(&self) -> usize {
+                (**self).rows_per_task()
+            }
+        }
+    )*};
 }
+
+forward_kernel!(&K, Box<K>, Arc<K>);
 
 /// Consecutive rows and their places in the results. All four slices have one length.
 pub(crate) struct Tile<'a> {
@@ -52,6 +64,16 @@ pub(crate) struct Tile<'a> {
     pub y: &'a [f64],
     pub blocks: &'a mut [Option<BlockId>],
     pub distances: &'a mut [f64],
+}
+
+impl Tile<'_> {
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        prefetch(&self.x[row]);
+        prefetch(&self.y[row]);
+        prefetch(&self.blocks[row]);
+        prefetch(&self.distances[row]);
+    }
 }
 
 pub(crate) fn check_buffers(points: usize, blocks: usize, distances: usize) -> Result<(), Error> {

@@ -29,6 +29,12 @@ pub(crate) trait Real:
     fn lesser(self, other: Self) -> Self {
         self.if_less(other, self, other)
     }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        let zero = self.constant(0.0);
+        zero - self.lesser(zero - self)
+    }
 }
 
 /// [`LANES`] values of `T`.
@@ -50,6 +56,8 @@ pub(crate) trait Machine: Copy {
 
     fn f64s(self, lanes: [f64; LANES]) -> Self::F64;
     fn f32s(self, lanes: [f32; LANES]) -> Self::F32;
+    /// Turns a pair of pairs for each lane into a pair of pairs of vectors.
+    fn transpose(self, lanes: [&[[f64; 2]; 2]; LANES]) -> [[Self::F64; 2]; 2];
     /// Runs `work` with the instructions enabled. Only code inlined into it gets them.
     fn enter<R>(self, work: impl FnOnce() -> R) -> R;
 
@@ -97,5 +105,22 @@ pub(crate) fn padded<T: Copy, const N: usize>(values: &[T]) -> [T; N] {
     match values.first_chunk() {
         Some(full) => *full,
         None => std::array::from_fn(|lane| values[lane.min(values.len() - 1)]),
+    }
+}
+
+/// Starts to bring the first 64 bytes of `value` into the cache.
+#[inline(always)]
+pub(crate) fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    safe_arch::prefetch_t0(value);
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
+
+/// Repeats the last item until the items fill whole vectors.
+#[inline(always)]
+pub(crate) fn fill_lanes<T: Copy>(items: &mut Vec<T>) {
+    if let Some(&last) = items.last() {
+        items.resize(items.len().next_multiple_of(LANES), last);
     }
 }

@@ -33,6 +33,8 @@ mod bounds;
 mod ellipsoid;
 mod error;
 mod expr;
+mod geodesic;
+mod index;
 mod isa;
 mod kernel;
 mod lanes;
@@ -48,6 +50,7 @@ mod space;
 
 pub use blocks::Blocks;
 pub use error::Error;
+pub use index::{Index, Within};
 pub use isa::Isa;
 pub use kernel::Kernel;
 pub use matches::{BlockId, Match, Matches};

@@ -8,8 +8,9 @@ use crate::{BlockId, Error, Kernel, Points, Space};
 #[derive(Debug, Clone)]
 pub struct Parallel<K>(pub K);
 
-/// Enough tasks that a thread which meets dearer rows, or loses its core, holds nobody up long.
-const TASKS_PER_THREAD: usize = 32;
+/// A call is halved until there are this many tasks for each thread, and a task that another thread
+/// takes over is halved as often again. Tasks so stay long unless the threads fall out of step.
+const TASKS_PER_THREAD: usize = 2;
 
 /// Tasks start on multiples of this, so that no vector is left part full in mid-call.
 const ROW_ALIGNMENT: usize = 16;
@@ -22,13 +23,11 @@ impl<S: Space, K: Kernel<S>> Kernel<S> for Parallel<K> {
         distances: &mut [f64],
     ) -> Result<(), Error> {
         check_buffers(points.len(), blocks.len(), distances.len())?;
-        let least_rows = self.rows_per_task().max(ROW_ALIGNMENT);
         // Size is tested first because asking for the thread count starts rayon's global pool.
-        if points.len() / 2 < least_rows || rayon::current_num_threads() == 1 {
+        if is_too_small(self, points) || rayon::current_num_threads() == 1 {
             return self.0.nearest_into(points, blocks, distances);
         }
-        let share = points.len() / (rayon::current_num_threads() * TASKS_PER_THREAD);
-        divide(&self.0, share.max(least_rows), points, blocks, distances)
+        divide(&self.0, all_tasks(), points, blocks, distances)
     }
 
     fn rows_per_task(&self) -> usize {
@@ -36,23 +35,39 @@ impl<S: Space, K: Kernel<S>> Kernel<S> for Parallel<K> {
     }
 }
 
+fn all_tasks() -> usize {
+    TASKS_PER_THREAD * rayon::current_num_threads()
+}
+
+fn is_too_small<S: Space>(kernel: &impl Kernel<S>, points: Points<'_, S>) -> bool {
+    points.len() / 2 < kernel.rows_per_task().max(ROW_ALIGNMENT)
+}
+
 fn divide<S: Space>(
     kernel: &impl Kernel<S>,
-    least_rows: usize,
+    tasks: usize,
     points: Points<'_, S>,
     blocks: &mut [Option<BlockId>],
     distances: &mut [f64],
 ) -> Result<(), Error> {
-    if points.len() / 2 < least_rows {
+    if tasks < 2 || is_too_small(kernel, points) {
         return kernel.nearest_into(points, blocks, distances);
     }
     let middle = (points.len() / 2).next_multiple_of(ROW_ALIGNMENT);
     let (points, later_points) = points.split_at(middle);
     let (blocks, later_blocks) = blocks.split_at_mut(middle);
     let (distances, later_distances) = distances.split_at_mut(middle);
-    let (earlier, later) = rayon::join(
-        || divide(kernel, least_rows, points, blocks, distances),
-        || divide(kernel, least_rows, later_points, later_blocks, later_distances),
+    let (earlier, later) = rayon::join_context(
+        |_| divide(kernel, tasks / 2, points, blocks, distances),
+        |task| {
+            divide(
+                kernel,
+                if task.migrated() { all_tasks() } else { tasks / 2 },
+                later_points,
+                later_blocks,
+                later_distances,
+            )
+        },
     );
     earlier.and(later)
 }

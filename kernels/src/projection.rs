@@ -1,5 +1,5 @@
 use crate::bounds::Bounds;
-use crate::ellipsoid::{EQUATORIAL_RADIUS_M, GREATEST_RADIUS_M, Place, dot3};
+use crate::ellipsoid::{EQUATORIAL_RADIUS_M, GREATEST_RADIUS_M, Place, difference3, dot3, wrap_lon};
 use crate::space::sealed::Range;
 use crate::{Blocks, Error, Points, Wgs84};
 
@@ -37,16 +37,24 @@ impl LocalProjection {
         if !Wgs84::is_usable([lon, lat]) {
             return Err(Error::BadCentre { lon, lat });
         }
-        Ok(Self { centre: Place::new([lon, lat]) })
+        Ok(Self { centre: place([lon, lat]) })
     }
 
     /// A map centred on the blocks, also where they straddle the antimeridian or a pole.
     pub fn around(blocks: &Blocks<Wgs84>) -> Self {
-        let [x, y, z] = match blocks.vertices() {
-            [] => [1.0, 0.0, 0.0],
-            vertices => Bounds::around(vertices.iter().map(|&vertex| Place::new(vertex).up)).centre(),
-        };
-        Self { centre: Place::new([y.atan2(x), z.atan2(x.hypot(y))].map(f64::to_degrees)) }
+        let mut ups: Vec<_> = blocks.paths().vertices().iter().map(|&vertex| place(vertex).up()).collect();
+        if ups.is_empty() {
+            return Self { centre: place([0.0; 2]) };
+        }
+        // A stray block must not drag the centre away from the rest.
+        let middle = ups.len() / 2;
+        let median = [0, 1, 2]
+            .map(|axis| ups.select_nth_unstable_by(middle, |a, b| a[axis].total_cmp(&b[axis])).1[axis]);
+        let gap = |up: &[f64; 3]| dot3(difference3(*up, median), difference3(*up, median)).sqrt();
+        let reach =
+            ups.iter().map(gap).fold(f64::INFINITY, f64::min) + 2.0 * Self::RANGE_M / EQUATORIAL_RADIUS_M;
+        let [x, y, z] = Bounds::around(ups.iter().copied().filter(|up| gap(up) <= reach)).centre();
+        Self { centre: place([y.atan2(x), z.atan2(x.hypot(y))].map(f64::to_degrees)) }
     }
 
     /// The largest relative error of a distance between places within `radius_m` of the centre.
@@ -67,7 +75,9 @@ impl LocalProjection {
     /// The blocks on the map. Fails if one lies beyond [`LocalProjection::RANGE_M`].
     pub fn blocks(&self, blocks: &Blocks<Wgs84>) -> Result<Blocks, Error> {
         let projected: Blocks = blocks.map(|[lon, lat]| self.point(lon, lat))?;
-        match (0..blocks.len()).find(|&block| projected.paths(block).len() != blocks.paths(block).len()) {
+        match (0..blocks.len())
+            .find(|&block| projected.paths().of(block).len() != blocks.paths().of(block).len())
+        {
             Some(block) => Err(Error::BeyondProjection { block }),
             None => Ok(projected),
         }
@@ -76,11 +86,15 @@ impl LocalProjection {
     /// The x and y of one place, or NaN as for [`LocalProjection::points`].
     pub fn point(&self, lon: f64, lat: f64) -> [f64; 2] {
         let point = [lon, lat];
-        let chord = self.centre.chord_to(&Place::new(point));
+        let chord = difference3(place(point).position_m, self.centre.position_m);
         if !Wgs84::is_usable(point) || dot3(chord, chord) > Self::RANGE_M * Self::RANGE_M {
             return [f64::NAN; 2];
         }
-        let shrink = 1.0 + dot3(chord, self.centre.up) / (2.0 * GREATEST_RADIUS_M);
-        [dot3(chord, self.centre.east) / shrink, dot3(chord, self.centre.north) / shrink]
+        let shrink = 1.0 + dot3(chord, self.centre.up()) / (2.0 * GREATEST_RADIUS_M);
+        [dot3(chord, self.centre.east()) / shrink, dot3(chord, self.centre.north()) / shrink]
     }
+}
+
+fn place([lon, lat]: [f64; 2]) -> Place {
+    Place::new([wrap_lon(lon, 0.0), lat])
 }

@@ -46,8 +46,8 @@ impl Table {
         }
         let (mut candidates, mut owners) = (Vec::with_capacity(blocks.segments()), Vec::new());
         for block in 0..blocks.len() {
-            let is_single_part = blocks.paths(block).len() == 1;
-            for path in blocks.paths(block) {
+            let is_single_part = blocks.paths().of(block).len() == 1;
+            for path in blocks.paths().of(block) {
                 if path.kind != PathKind::Line {
                     return Err(Error::PolygonInScan { block });
                 }
@@ -87,7 +87,7 @@ impl Table {
         let block = self.owners[best.position as usize];
         let distance_sq = match self.rule {
             Rule::Nearest => best.cost,
-            Rule::Ellipse { .. } => (self.blocks.paths(block as usize).flat_map(|path| path.edges()))
+            Rule::Ellipse { .. } => (self.blocks.paths().of(block as usize).flat_map(|path| path.edges()))
                 .map(|edge| Segment::new(canonical(edge)).distance_sq(point))
                 .fold(f64::INFINITY, f64::min),
         };

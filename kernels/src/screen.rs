@@ -9,58 +9,102 @@ use crate::segment::{Segment, cross, dot};
 #[repr(C, align(64))]
 pub(crate) struct Pack {
     /// The line's unit direction.
-    pub direction: [[f32; LANES]; 2],
+    direction: [[f32; LANES]; 2],
     /// Where the edge starts and ends along that direction.
-    pub span: [[f32; LANES]; 2],
+    span: [[f32; LANES]; 2],
     /// How far the line passes to the left of the origin.
-    pub offset: [f32; LANES],
+    offset: [f32; LANES],
     /// The caller's number for the edge.
     pub ids: [u32; LANES],
 }
 
 impl Pack {
-    /// Lanes that are farther from any row than an edge is.
-    pub const EMPTY: Self = Self {
-        direction: [[1.0; LANES], [0.0; LANES]],
-        span: [[0.0; LANES]; 2],
-        offset: [1e18; LANES],
-        ids: [u32::MAX; LANES],
-    };
-
-    /// Stores an edge whose ends are already in the frame.
+    /// Packs edges that are already in the frame.
     #[inline(always)]
-    pub fn set(&mut self, lane: usize, ends: [[f64; 2]; 2], id: u32) {
-        let Segment { a, b, step, length_sq } = Segment::new(ends);
-        let shrink = length_sq.sqrt().recip();
-        let unit = if length_sq > 1e-200 { [step[0] * shrink, step[1] * shrink] } else { [1.0, 0.0] };
-        self.direction[0][lane] = unit[0] as f32;
-        self.direction[1][lane] = unit[1] as f32;
-        self.span[0][lane] = dot(unit, a) as f32;
-        self.span[1][lane] = dot(unit, b) as f32;
-        self.offset[lane] = cross(unit, a) as f32;
-        self.ids[lane] = id;
-    }
-
-    /// The way from each edge's closest place to `point`: along the edge, and to its left.
-    #[inline(always)]
-    pub fn gap<M: Machine>(&self, machine: M, [x, y]: [M::F32; 2]) -> [M::F32; 2] {
-        let (unit_x, unit_y) = (machine.f32s(self.direction[0]), machine.f32s(self.direction[1]));
-        let along = unit_x.mul_add(x, unit_y * y);
-        let closest = along.greater(machine.f32s(self.span[0])).lesser(machine.f32s(self.span[1]));
-        [along - closest, unit_x * y - unit_y.mul_add(x, machine.f32s(self.offset))]
+    pub fn new<V: Vector<f64>>(&Segment { a, b, step, length_sq }: &Segment<V>, ids: [u32; LANES]) -> Self {
+        let (one, tiny) = (length_sq.constant(1.0), length_sq.constant(1e-200));
+        let shrink = one / length_sq.sqrt();
+        let unit = [
+            tiny.if_less(length_sq, step[0] * shrink, one),
+            tiny.if_less(length_sq, step[1] * shrink, one - one),
+        ];
+        Self {
+            direction: [narrow(unit[0]), narrow(unit[1])],
+            span: [narrow(dot(unit, a)), narrow(dot(unit, b))],
+            offset: narrow(cross(unit, a)),
+            ids,
+        }
     }
 
     #[inline(always)]
-    pub fn distance_sq<M: Machine>(&self, machine: M, point: [M::F32; 2]) -> M::F32 {
-        let [along, across] = self.gap(machine, point);
-        along.mul_add(along, across * across)
+    pub fn lines<M: Machine>(&self, machine: M) -> Lines<M::F32> {
+        let [[unit_x, unit_y], [start, end]] = [self.direction, self.span];
+        Lines([
+            machine.f32s(unit_x),
+            machine.f32s(unit_y),
+            machine.f32s(start),
+            machine.f32s(end),
+            machine.f32s(self.offset),
+        ])
+    }
+
+    #[inline(always)]
+    pub fn line(&self, lane: usize) -> Lines<f32> {
+        Lines([
+            self.direction[0][lane],
+            self.direction[1][lane],
+            self.span[0][lane],
+            self.span[1][lane],
+            self.offset[lane],
+        ])
     }
 
     /// The lanes that are not proved to be beyond `limit_sq`. NaN proves nothing.
     #[inline(always)]
     pub fn within<M: Machine>(&self, machine: M, point: [M::F32; 2], limit_sq: f32) -> u8 {
-        !machine.splat32(limit_sq).less_bits(self.distance_sq(machine, point))
+        !machine.splat32(limit_sq).less_bits(self.lines(machine).distance_sq(point))
     }
+}
+
+/// The fields of a [`Pack`] in order, for one edge or for an edge in each lane.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Lines<V>(pub [V; 5]);
+
+impl Lines<f32> {
+    #[inline(always)]
+    pub fn splat<M: Machine>(&self, machine: M) -> Lines<M::F32> {
+        let [unit_x, unit_y, start, end, offset] = self.0;
+        Lines([
+            machine.splat32(unit_x),
+            machine.splat32(unit_y),
+            machine.splat32(start),
+            machine.splat32(end),
+            machine.splat32(offset),
+        ])
+    }
+}
+
+impl<V: Vector<f32>> Lines<V> {
+    /// The way from each edge's closest place to `point`: along the edge, and to its left.
+    #[inline(always)]
+    pub fn gap(&self, [x, y]: [V; 2]) -> [V; 2] {
+        let [unit_x, unit_y, start, end, offset] = self.0;
+        let along = unit_x.mul_add(x, unit_y * y);
+        [along - along.greater(start).lesser(end), unit_x * y - unit_y.mul_add(x, offset)]
+    }
+
+    #[inline(always)]
+    pub fn distance_sq(&self, point: [V; 2]) -> V {
+        let [along, across] = self.gap(point);
+        along.mul_add(along, across * across)
+    }
+}
+
+#[inline(always)]
+fn narrow(values: impl Vector<f64>) -> [f32; LANES] {
+    let (wide, mut narrow) = (values.to_array(), [0.0; LANES]);
+    (0..LANES).for_each(|lane| narrow[lane] = wide[lane] as f32);
+    narrow
 }
 
 /// The least squared distance from `point` to any edge of `packs`.
@@ -68,7 +112,7 @@ impl Pack {
 pub(crate) fn least_sq<M: Machine>(machine: M, packs: &[Pack], point: [M::F32; 2]) -> f32 {
     let mut least = machine.splat32(f32::INFINITY);
     for pack in packs {
-        least = least.lesser(pack.distance_sq(machine, point));
+        least = least.lesser(pack.lines(machine).distance_sq(point));
     }
     least.least()
 }
@@ -81,19 +125,27 @@ pub(crate) struct Margin {
 }
 
 impl Margin {
+    /// The share of a distance, and of the reach, that [`Margin::new`] derives.
+    pub const ROUNDING: f32 = 10.0 * f32::EPSILON;
+
     /// For rows within `reach` of the origin and edges up to `longest`, both in the frame's unit.
     ///
-    /// With `u` half of `f32::EPSILON`: each part of a gap is off by at most `4u * reach` from
+    /// With `u` half of `f32::EPSILON`: each part of a gap is off by at most `5u * reach` from
     /// rounding the row, the direction, the products and their sum, `u * (reach + distance)` from
     /// rounding the span or offset, and `u * distance` from subtracting. With the squaring, a
-    /// screened distance is within `7.1u * reach + 4u * distance` of the truth. Making the pack
-    /// and the deciding formula, both in `f64`, add `16 * f64::EPSILON * longest` and a part of
+    /// screened distance is within `8.5u * reach + 4u * distance` of the truth. Making the pack
+    /// and the deciding formula, both in `f64`, add `24 * f64::EPSILON * longest` and a part of
     /// the distance that is lost in the rounding up below. The winner and the least can err
     /// opposite ways, so all of it counts twice. Squares under 1e-38 vanish, hence the 1e-18.
     #[inline(always)]
     pub fn new(reach: f64, longest: f64) -> Self {
-        let term = 8.0 * f64::from(f32::EPSILON) * reach + 32.0 * f64::EPSILON * longest + 1e-18;
-        Self { factor: 1.0 + 8.0 * f32::EPSILON, term: term as f32 }
+        let term = f64::from(Self::ROUNDING) * reach + 48.0 * f64::EPSILON * longest + 1e-18;
+        Self { factor: 1.0 + Self::ROUNDING, term: term as f32 }
+    }
+
+    #[inline(always)]
+    pub fn widened(self, relative: f64, absolute: f64) -> Self {
+        Self { factor: (f64::from(self.factor) * (1.0 + relative)) as f32, term: self.term + absolute as f32 }
     }
 
     /// The greatest screened squared distance that the winner can have.

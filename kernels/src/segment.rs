@@ -2,6 +2,9 @@
 
 use crate::lanes::Real;
 
+/// An edge's two ends.
+pub(crate) type Ends<R = f64> = [[R; 2]; 2];
+
 /// A straight edge from `a` to `b`, with what the formula needs worked out.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Segment<R = f64> {
@@ -13,13 +16,13 @@ pub(crate) struct Segment<R = f64> {
 
 /// Puts the lesser end first, so that an edge and its reverse give the same bits.
 #[inline]
-pub(crate) fn canonical([a, b]: [[f64; 2]; 2]) -> [[f64; 2]; 2] {
+pub(crate) fn canonical([a, b]: Ends) -> Ends {
     if b < a { [b, a] } else { [a, b] }
 }
 
 impl<R: Real> Segment<R> {
     #[inline(always)]
-    pub fn new([a, b]: [[R; 2]; 2]) -> Self {
+    pub fn new([a, b]: Ends<R>) -> Self {
         let step = difference(b, a);
         Self { a, b, step, length_sq: dot(step, step) }
     }
@@ -28,18 +31,32 @@ impl<R: Real> Segment<R> {
     ///
     /// At or past an end it is measured to that vertex alone, so edges that share it tie exactly.
     /// Beside the edge it is one division, so equal distances on whole coordinates tie too.
-    /// Its root is within `8 * EPSILON * (distance + length) + 1e-77` of the truth: the cross
-    /// product carries four roundings of terms up to `length * (distance + length)`, the
+    ///
+    /// Its root is at most `8 * EPSILON * (distance + length) + 1e-77` short of the truth: the
+    /// cross product carries four roundings of terms up to `length * (distance + length)`, the
     /// remaining steps four of the result, and a cross product under 1e-154 squares to nothing.
+    /// Taking a vertex for a place just beside it can put it twice as far over.
     #[inline(always)]
     pub fn distance_sq(&self, point: [R; 2]) -> R {
         let (from_a, from_b) = (difference(point, self.a), difference(point, self.b));
-        let along = dot(from_a, self.step);
         let across = cross(self.step, from_a);
-        let beside = across * across / self.length_sq;
         let to_end = dot(from_a, from_a).lesser(dot(from_b, from_b));
-        // One test that is rarely true, where two would each be a coin toss for a scalar branch.
-        along.constant(0.0).if_less(along.lesser(self.length_sq - along), beside, to_end)
+        let (tolerance, inset) = self.beside_test(dot(from_a, self.step), to_end);
+        tolerance.if_less(inset, across * across / self.length_sq, to_end)
+    }
+
+    /// A point is beside the edge if the first value is less than the second. `along` is the dot
+    /// product of the step and the way from `a` to the point.
+    ///
+    /// The first bounds the rounding in the second, so a point that is truly level with an end is
+    /// never taken to be beside. It is one test that is rarely true, where one for each end would
+    /// be a coin toss for a scalar branch.
+    #[inline(always)]
+    pub fn beside_test(&self, along: R, to_end_sq: R) -> (R, R) {
+        (
+            (to_end_sq + self.length_sq) * along.constant(6.0 * f64::EPSILON),
+            along.lesser(self.length_sq - along),
+        )
     }
 }
 

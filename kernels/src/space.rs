@@ -21,6 +21,7 @@ pub(crate) mod sealed {
     pub trait Range {
         /// The greatest usable magnitude on each axis.
         const LIMITS: [f64; 2];
+        const IS_PLANAR: bool;
 
         #[inline(always)]
         fn is_usable([x, y]: [f64; 2]) -> bool {
@@ -32,8 +33,10 @@ pub(crate) mod sealed {
 impl sealed::Range for Planar {
     // The distance formula reaches the fourth power of a coordinate, which must stay finite.
     const LIMITS: [f64; 2] = [1e50, 1e50];
+    const IS_PLANAR: bool = true;
 }
 
 impl sealed::Range for Wgs84 {
     const LIMITS: [f64; 2] = [360.0, 90.0];
+    const IS_PLANAR: bool = false;
 }

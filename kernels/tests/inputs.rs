@@ -29,6 +29,13 @@ fn grouping_makes_multi_part_blocks() {
 }
 
 #[test]
+fn a_bad_part_spoils_its_group() {
+    let parts = Blocks::from_points(Points::planar(&[0.0, f64::NAN, 2.0], &[0.0; 3]).unwrap()).unwrap();
+    let grouped = parts.grouped(&[0, 2, 3]).unwrap();
+    assert_eq!((grouped.unusable(), grouped.segments()), (1, 1));
+}
+
+#[test]
 fn an_unknown_instruction_set_is_named() {
     assert_eq!("avx2".parse(), Ok(Isa::Avx2));
     assert_eq!("neon".parse::<Isa>(), Err(Error::UnknownIsa("neon".to_owned())));

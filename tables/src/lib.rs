@@ -8,5 +8,5 @@ mod source;
 
 pub use blocks::{BlockFile, read_blocks};
 pub use error::Error;
-pub use location::{Column, Location};
+pub use location::{Column, Location, Wanted};
 pub use points::{PointTable, read_points};

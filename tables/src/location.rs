@@ -21,6 +21,15 @@ pub enum Location {
     Xy(Column, Column),
 }
 
+/// Which columns to take where a table has both kinds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    /// A longitude and latitude pair, then one column of `(lat, lon)` or WKT, then x and y.
+    LonLat,
+    /// x and y before the others.
+    Xy,
+}
+
 /// A column's position and name.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Column {

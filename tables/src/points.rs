@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::source::open_text;
-use crate::{Error, Location};
+use crate::{Error, Location, Wanted};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
@@ -30,17 +30,16 @@ struct Layout {
 
 /// Reads the locations in a CSV or TSV file, gzipped or not.
 ///
-/// Columns are found by whole name in any letter case: a longitude and latitude pair, then one
-/// column of `(lat, lon)` or WKT, then x and y.
-pub fn read_points(path: &Path) -> Result<PointTable, Error> {
-    read(path).map_err(|cause| Error::new(path, cause))
+/// Columns are found by whole name in any letter case.
+pub fn read_points(path: &Path, wanted: Wanted) -> Result<PointTable, Error> {
+    read(path, wanted).map_err(|cause| Error::new(path, cause))
 }
 
-fn read(path: &Path) -> Result<PointTable, Box<dyn std::error::Error>> {
+fn read(path: &Path, wanted: Wanted) -> Result<PointTable, Box<dyn std::error::Error>> {
     let mut text = open_text(path)?;
     let mut head = Vec::new();
     text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-    let Layout { delimiter, header_row, columns, location } = find_layout(&head)?;
+    let Layout { delimiter, header_row, columns, location } = find_layout(&head, wanted)?;
 
     let mut points = Vec::new();
     for row in rows(head.chain(text), delimiter).skip(header_row + 1) {
@@ -67,7 +66,7 @@ fn rows(text: impl Read, delimiter: u8) -> impl Iterator<Item = csv::Result<(u64
 }
 
 /// The header is the first row that names a location under one of the delimiters.
-fn find_layout(head: &[u8]) -> Result<Layout, String> {
+fn find_layout(head: &[u8], wanted: Wanted) -> Result<Layout, String> {
     let readings = DELIMITERS.map(|delimiter| {
         let cells = rows(head, delimiter).map_while(Result::ok).map(|(_, cells)| cells);
         (delimiter, cells.take(HEAD_ROWS).collect::<Vec<_>>())
@@ -91,7 +90,9 @@ fn find_layout(head: &[u8]) -> Result<Layout, String> {
             }
         }
     }
-    layouts.into_iter().min_by_key(|layout| (layout.header_row, usize::MAX - layout.columns)).ok_or_else(|| {
+    let is_second_best =
+        |layout: &Layout| wanted == Wanted::Xy && !matches!(layout.location, Location::Xy(..));
+    layouts.into_iter().min_by_key(|layout| (layout.header_row, usize::MAX - layout.columns, is_second_best(layout))).ok_or_else(|| {
         let first_rows = readings.iter().filter_map(|(_, rows)| rows.first());
         match first_rows.max_by_key(|cells| cells.len()) {
             None => "the file is empty".to_owned(),

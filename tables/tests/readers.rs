@@ -6,7 +6,11 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use geo_types::{Geometry, MultiPoint, line_string};
-use nearblock_tables::{Error, read_blocks, read_points};
+use nearblock_tables::{Error, PointTable, Wanted, read_blocks};
+
+fn read_points(path: &Path) -> Result<PointTable, Error> {
+    nearblock_tables::read_points(path, Wanted::LonLat)
+}
 
 fn read<T>(reader: fn(&Path) -> Result<T, Error>, bytes: impl AsRef<[u8]>) -> Result<T, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -44,6 +48,12 @@ fn every_spelling_of_a_table_gives_the_same_points() {
         assert_eq!(read(read_points, text).unwrap().points, [[-122.5, 37.25]], "{text:?}");
         assert_eq!(read(read_points, gzip(text)).unwrap().points, [[-122.5, 37.25]], "gzipped {text:?}");
     }
+}
+
+#[test]
+fn x_and_y_come_first_when_wanted() {
+    let table = read(|path| nearblock_tables::read_points(path, Wanted::Xy), "lon,lat,x,y\n1,2,3,4\n");
+    assert_eq!(table.unwrap().points, [[3.0, 4.0]]);
 }
 
 #[test]

@@ -48,6 +48,12 @@ pub fn ties_go_to_the_lowest_block(subject: Subject) {
     }
 }
 
+pub fn a_point_level_with_a_shared_vertex_ties(subject: Subject) {
+    let straight = ["LINESTRING(0.6 0.7,0.8 1.0)", "LINESTRING(0.6 0.7,0.4 0.4)"];
+    assert_eq!(nearest(subject, [-0.9, 1.7], &straight).unwrap().0, 0);
+    assert_eq!(nearest(subject, [-0.9, 1.7], &[straight[1], straight[0]]).unwrap().0, 0);
+}
+
 pub fn repeated_coordinates_hide_nothing(subject: Subject) {
     let places = (0..=32).map(|y| [5.0, f64::from(y)]).chain(std::iter::repeat_n([0.0, 0.0], 100_000));
     let blocks = blocks_of(Planar, &places.map(|place| Shape::line([place])).collect::<Vec<_>>());
@@ -102,6 +108,9 @@ pub fn one_huge_edge_among_short_ones(subject: Subject) {
 }
 
 pub fn extreme_coordinates_do_not_overflow(subject: Subject) {
+    for far in (0..=49).map(|power| 10f64.powi(power)) {
+        assert_eq!(nearest(subject, [30.0, far], &["LINESTRING(0 0,100 0)"]).unwrap().0, 0);
+    }
     let far = 2f64.powi(165);
     let wide = [format!("LINESTRING({:e} {far:e},{far:e} {far:e})", -far), format!("POINT({far:e} 0)")];
     assert_eq!(nearest(subject, [-far / 2.0, 0.0], &[&wide[0], &wide[1]]), Some((0, far)));

@@ -2,14 +2,15 @@
 
 use ndarray::{Array2, s};
 use nearblock::{BlockId, Error, Matches, Planar, Points, Rule};
-use nearblock_harness::workload::Town;
+use nearblock_harness::workload::{SpaceName, Town};
 
 use crate::Subject;
 use crate::support::{assert_same, parse};
 
 pub fn strided_views_give_the_same_results(subject: Subject) {
-    let town = Town::new(100, 3).streets();
-    let (kernel, rows) = (subject.prepare(&town.blocks, Rule::Nearest).unwrap(), town.rows(5_003, 1));
+    let town = Town::new(100, 3).streets(SpaceName::Planar);
+    let (kernel, rows) =
+        (subject.prepare(town.planar().unwrap(), Rule::Nearest).unwrap(), town.rows(5_003, 1));
     let expected = kernel.nearest(Points::planar(&rows.x, &rows.y).unwrap());
     let backwards = Array2::from_shape_fn((5_003, 2), |(row, axis)| rows.point(5_002 - row)[axis]);
     let strided = Points::planar(backwards.slice(s![..;-1, 0]), backwards.slice(s![..;-1, 1])).unwrap();

@@ -10,7 +10,8 @@ mod support;
 
 use libtest_mimic::{Arguments, Trial};
 use nearblock::{
-    Blocks, Broadcast, Error, Interpreted, Isa, Jit, Kernel, Matches, Naive, Parallel, Planar, Rule, Simd,
+    Blocks, Broadcast, Error, Index, Interpreted, Isa, Jit, Kernel, Matches, Naive, Parallel, Planar, Rule,
+    Simd,
 };
 use nearblock_harness::shape::Xy;
 
@@ -44,6 +45,7 @@ macro_rules! tests {
 const EVERY_KERNEL: &[Test] = tests![
     cases::distance_runs_to_the_edge,
     cases::ties_go_to_the_lowest_block,
+    cases::a_point_level_with_a_shared_vertex_ties,
     cases::repeated_coordinates_hide_nothing,
     cases::bad_blocks_keep_their_positions,
     cases::degenerate_lines_are_points,
@@ -73,6 +75,7 @@ const KERNELS: &[(&str, &[Isa], &[Test], Prepare)] = &[
     ("interpreted", PLAIN, SCANS, |blocks, rule, _| Ok(Box::new(Interpreted::new(blocks, rule)?))),
     ("jit", PLAIN, SCANS, |blocks, rule, _| Ok(Box::new(Jit::new(blocks, rule)?))),
     ("simd", &Isa::ALL, SCANS, |blocks, rule, isa| Ok(Box::new(Simd::with_isa(blocks, rule, isa)?))),
+    ("indexed", &Isa::ALL, &[], |blocks, _, isa| Ok(Box::new(Index::with_isa(blocks, isa)?))),
 ];
 
 fn main() {

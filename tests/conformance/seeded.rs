@@ -3,14 +3,14 @@
 use nearblock::{Matches, Naive, Planar, Rule};
 use nearblock_harness::reference::Verdict;
 use nearblock_harness::shape::{Shape, Xy};
-use nearblock_harness::workload::Town;
+use nearblock_harness::workload::{SpaceName, Town};
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::Subject;
 use crate::support::scene::Scene;
-use crate::support::{ask, assert_same, blocks_of};
+use crate::support::{ask, assert_same, blocks_of, seeds};
 
 const WIDEST_LANES: usize = 8;
 
@@ -41,7 +41,7 @@ pub fn ellipse_agrees_with_the_reference(subject: Subject) {
 
 fn agrees_with_the_reference(subject: Subject, rule: Rule) {
     let mut matched = 0;
-    for seed in 0..60 {
+    for seed in seeds(60) {
         let mut scene = Scene::new(seed);
         let shapes = scene.lines();
         let (blocks, points) = (blocks_of(Planar, &shapes), scene.points(&shapes, 100));
@@ -61,8 +61,9 @@ fn agrees_with_the_reference(subject: Subject, rule: Rule) {
 }
 
 pub fn batches_and_row_order_change_nothing(subject: Subject) {
-    let (town, random) = (Town::new(200, 5).streets(), &mut ChaCha8Rng::seed_from_u64(5));
-    let (kernel, rows) = (subject.prepare(&town.blocks, Rule::Nearest).unwrap(), town.rows(9_000, 1));
+    let (town, random) = (Town::new(200, 5).streets(SpaceName::Planar), &mut ChaCha8Rng::seed_from_u64(5));
+    let (kernel, rows) =
+        (subject.prepare(town.planar().unwrap(), Rule::Nearest).unwrap(), town.rows(9_000, 1));
     let points: Vec<Xy> = (0..9_000).map(|row| rows.point(row)).collect();
     let three_threads = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
     let whole = three_threads.install(|| ask(Planar, &kernel, &points));

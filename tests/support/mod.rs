@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each suite uses some of them")]
 
+pub mod globe;
 pub mod scene;
 
 use std::path::PathBuf;
@@ -41,4 +42,9 @@ pub fn assert_same(found: &Matches, expected: &Matches, context: &str) {
 pub fn data(name: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("NEARBLOCK_DATA").expect("NEARBLOCK_DATA names the data folder"))
         .join(name)
+}
+
+/// The seeds of a property test. `NEARBLOCK_SEEDS` multiplies their number.
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..usual * std::env::var("NEARBLOCK_SEEDS").map_or(1, |factor| factor.parse().unwrap())
 }

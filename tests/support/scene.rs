@@ -61,6 +61,23 @@ impl Scene {
         shapes
     }
 
+    /// Polygons that overlap, share edges, cross themselves and have holes, and some lines.
+    pub fn polygons(&mut self) -> Vec<Shape> {
+        let mut shapes = self.lines();
+        let keeps_lines = self.random.random_bool(0.3);
+        for shape in &mut shapes {
+            if shape.lines.first().is_some_and(|line| line.len() > 2) || !keeps_lines {
+                let rings = shape.lines.drain(..).map(|line| [&line[..], &line[..1]].concat());
+                let rings: Vec<_> = rings.collect();
+                shape.polygons = match self.random.random_bool(0.5) {
+                    true => vec![rings],
+                    false => rings.into_iter().map(|ring| vec![ring]).collect(),
+                };
+            }
+        }
+        shapes
+    }
+
     /// Rows in the square, on vertices, a hair from them, far away, and unusable.
     pub fn points(&mut self, shapes: &[Shape], count: usize) -> Vec<Xy> {
         let vertices: Vec<Xy> = shapes.iter().flat_map(Shape::paths).flatten().copied().collect();

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use html_escape::{encode_double_quoted_attribute, encode_text};
 
-use crate::files::write_whole;
+use crate::files::{SIGNATURE, claim_folder, write_whole};
 
 const PAGE_STYLE: &str = "body{font:16px/1.5 system-ui,sans-serif;max-width:62rem;margin:2rem auto;padding:0 1rem;\
     color:#222;background:#fff}table{border-collapse:collapse;display:block;overflow-x:auto;margin:1rem 0;\
@@ -78,15 +78,27 @@ impl Document {
         self.parts.push(Part::Chart { name: name.to_owned(), description: description.to_owned(), svg });
     }
 
-    /// Writes the charts, `README.md` and `index.html`.
+    /// Writes the charts, `README.md` and `index.html`, and removes the charts that an earlier
+    /// report there had and this one has not.
     pub fn write(&self, folder: &Path) -> Result<()> {
+        claim_folder(folder)?;
+        let (page, old_page) =
+            (self.to_markdown(), std::fs::read_to_string(folder.join("README.md")).unwrap_or_default());
         for part in &self.parts {
             if let Part::Chart { name, svg, .. } = part {
                 write_whole(folder, &format!("{name}.svg"), svg)?;
             }
         }
-        write_whole(folder, "README.md", &self.to_markdown())?;
-        write_whole(folder, "index.html", &self.to_html())
+        write_whole(folder, "README.md", &format!("{page}\n{SIGNATURE}"))?;
+        write_whole(folder, "index.html", &(self.to_html() + SIGNATURE))?;
+        for file in std::fs::read_dir(folder)? {
+            let file = file?;
+            let link = format!("]({})\n", file.file_name().to_string_lossy());
+            if link.ends_with(".svg)\n") && old_page.contains(&link) && !page.contains(&link) {
+                std::fs::remove_file(file.path())?;
+            }
+        }
+        Ok(())
     }
 
     /// The leads and the main tables, in aligned columns.

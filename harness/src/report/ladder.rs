@@ -5,29 +5,44 @@ use anyhow::Result;
 use super::chart::{Axis, Bar, Series, bars, lines};
 use super::style::{Look, is_ours};
 use super::{Document, distinct, find, units};
+use crate::plan::Section;
 use crate::results::{Cell, CellKey, Results};
 use crate::stats::Spread;
-use crate::sweep::Section;
 
 /// The kernels that are drawn among the peers.
-const CHAMPIONS: [&str; 3] = ["jit", "simd", "parallel-simd"];
+const CHAMPIONS: [&str; 4] = ["simd", "parallel-simd", "indexed", "parallel-indexed"];
 
 pub const ROWS: Axis<'_> = Axis { title: "Rows", is_log: true, format: units::count };
 pub const QUERY_TIME: Axis<'_> = Axis { title: "Query time", is_log: true, format: units::time };
 
 pub fn describe(results: &Results, document: &mut Document) -> Result<()> {
-    let name = Section::Ladder.name();
+    let cells = section(Section::Ladder, "Time against rows", results, document);
+    if let Some(first) = cells.first() {
+        charts(&cells, &first.key.workload, document)?;
+    }
+    section(Section::Small, "Few rows", results, document);
+    Ok(())
+}
+
+/// Adds a section's table, and returns its cells.
+fn section<'a>(
+    section: Section,
+    heading: &str,
+    results: &'a Results,
+    document: &mut Document,
+) -> Vec<&'a Cell> {
+    let name = section.name();
     let cells = results.section(&name);
     let skipped: Vec<_> = results.not_run.iter().filter(|key| key.section == name).collect();
     let keys: Vec<_> = cells.iter().map(|cell| &cell.key).chain(skipped.iter().copied()).collect();
     let Some(&CellKey { workload, blocks, segments, rule, space, .. }) = keys.first().as_ref() else {
-        return Ok(());
+        return cells;
     };
 
-    document.heading("Time against rows");
+    document.heading(heading);
     let threads = keys.iter().map(|key| key.threads).max().unwrap_or(1);
     document.lead(format!(
-        "Query time on {workload}: {blocks} blocks, {segments} segments, {rule} rule, {space}, up to {threads} thread{}.",
+        "The first call on {workload}: {blocks} blocks, {segments} segments, {rule} rule, {space}, up to {threads} thread{}.",
         if threads == 1 { "" } else { "s" }
     ));
     table(&cells, &keys, document);
@@ -35,7 +50,7 @@ pub fn describe(results: &Results, document: &mut Document) -> Result<()> {
         let cap = units::time(run.max_seconds);
         document.lead(format!("A cell that is not run would have taken over {cap} a call (--max-seconds)."));
     }
-    charts(&cells, workload, document)
+    cells
 }
 
 fn table(cells: &[&Cell], keys: &[&CellKey], document: &mut Document) {

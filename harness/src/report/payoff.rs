@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::chart::{Axis, lines};
 use super::ladder::{ROWS, series};
 use super::{Document, find, units};
-use crate::results::{Cell, Results};
+use crate::plan::Section;
+use crate::results::{Cell, CellKey, Results};
 use crate::stats::Spread;
-use crate::sweep::Section;
 use crate::variant::PARALLEL_PREFIX;
 
 /// A smaller gain could be noise.
@@ -18,9 +18,12 @@ pub fn describe(results: &Results, document: &mut Document) -> Result<()> {
     let fewest = ladder.iter().map(|cell| cell.key.rows).min().unwrap_or(usize::MAX);
     // The sections may have been run apart, on different work.
     let continues_ladder = |cell: &&Cell| {
-        let (own, other) = (&cell.key, ladder.first().map_or(&cell.key, |first| &first.key));
-        own.rows < fewest
-            && (&own.workload, &own.rule, &own.space) == (&other.workload, &other.rule, &other.space)
+        let own = &cell.key;
+        let counterpart = ladder.iter().map(|cell| &cell.key).find(|other| other.variant == own.variant);
+        let is_alike = |other: &CellKey| {
+            *own == CellKey { section: own.section.clone(), rows: own.rows, ..other.clone() }
+        };
+        own.rows < fewest && counterpart.map_or(ladder.is_empty(), is_alike)
     };
     let cells: Vec<_> = small.into_iter().filter(continues_ladder).chain(ladder.iter().copied()).collect();
     threads(&cells, document)?;

@@ -27,6 +27,10 @@ pub fn count(value: f64) -> String {
     scaled(value, &[(1.0, ""), (1e3, "k"), (1e6, "M")])
 }
 
+pub fn bytes(value: f64) -> String {
+    scaled(value, &[(1.0, " B"), (1e3, " kB"), (1e6, " MB"), (1e9, " GB")])
+}
+
 pub fn ratio(value: f64) -> String {
     format!("{}x", number(value))
 }

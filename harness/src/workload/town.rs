@@ -7,10 +7,12 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
-use super::{NOISE_M, Workload};
+use super::{DEGREE_M, SpaceName, Workload};
 use crate::shape::{Shape, Xy};
 
 const BLOCK_M: f64 = 110.0;
+/// Where the town stands in lon/lat.
+const ORIGIN: Xy = [11.0, 45.0];
 const CURVED_SHARE: f64 = 0.22;
 const SEGMENTS_PER_JUNCTION: f64 = 3.9;
 const JUNCTIONS_PER_PARK: usize = 90;
@@ -21,7 +23,9 @@ const CLUSTERED_SHARE: f64 = 0.7;
 /// Streets between the junctions of a bent grid, some curved, with parks left open and busy spots.
 #[derive(Debug, Clone)]
 pub struct Town {
-    streets: Vec<Vec<Xy>>,
+    /// From each junction, the street east and the street north. Parks and the town's edge have none.
+    streets: Vec<[Option<Vec<Xy>>; 2]>,
+    side: usize,
     sites: Vec<Xy>,
 }
 
@@ -48,17 +52,45 @@ impl Town {
         for from in 0..junctions.len() {
             let east = (from % side + 1 < side).then_some(from + 1);
             let north = (from + side < junctions.len()).then_some(from + side);
-            for to in east.into_iter().chain(north).filter(|&to| !is_park[from] && !is_park[to]) {
-                streets.push(street(junctions[from], junctions[to], random));
-            }
+            let is_open = |to: &usize| !is_park[from] && !is_park[*to];
+            streets.push(
+                [east, north]
+                    .map(|to| to.filter(is_open).map(|to| street(junctions[from], junctions[to], random))),
+            );
         }
-        Self { streets, sites: sites(&junctions, random) }
+        Self { streets, side, sites: sites(&junctions, random) }
     }
 
     /// The streets, one block from each junction to the next.
-    pub fn streets(&self) -> Workload {
-        let lines = self.streets.iter().cloned().map(Shape::line).collect();
-        Workload::new("generated town", lines, self.sites.clone(), NOISE_M)
+    pub fn streets(&self, space: SpaceName) -> Workload {
+        self.workload(
+            "streets",
+            space,
+            self.streets.iter().flatten().flatten().cloned().map(Shape::line).collect(),
+        )
+    }
+
+    /// The polygons that four streets enclose, on a plane.
+    pub fn parcels(&self) -> Workload {
+        let parcel = |corner: usize| {
+            let street = |junction: usize, way: usize| self.streets.get(junction)?[way].as_deref();
+            let out = street(corner, 0)?.iter().chain(&street(corner + 1, 1)?[1..]);
+            let back = street(corner, 1)?.iter().chain(&street(corner + self.side, 0)?[1..]).rev().skip(1);
+            Some(Shape { polygons: vec![vec![out.chain(back).copied().collect()]], ..Shape::default() })
+        };
+        self.workload("parcels", SpaceName::Planar, (0..self.streets.len()).filter_map(parcel).collect())
+    }
+
+    fn workload(&self, what: &str, space: SpaceName, shapes: Vec<Shape>) -> Workload {
+        let place = |[x, y]: Xy| match space {
+            SpaceName::Planar => [x, y],
+            SpaceName::Wgs84 => {
+                [ORIGIN[0] + x / DEGREE_M / ORIGIN[1].to_radians().cos(), ORIGIN[1] + y / DEGREE_M]
+            }
+        };
+        let sites: Vec<_> = self.sites.iter().copied().map(place).collect();
+        let name = format!("{} generated {what}", shapes.len());
+        Workload::new(&name, space, shapes.iter().map(|shape| shape.map(place)).collect(), sites)
             .expect("a town that fits in memory has few enough vertices")
     }
 }
@@ -103,9 +135,12 @@ mod tests {
 
     #[test]
     fn the_default_town_is_repeatable_and_of_the_stated_size() {
-        let (town, again) = (Town::new(TOWN_SEGMENTS, 1).streets(), Town::new(TOWN_SEGMENTS, 1).streets());
-        assert!((500..=1000).contains(&town.blocks.segments()));
+        let (town, again) = (
+            Town::new(TOWN_SEGMENTS, 1).streets(SpaceName::Planar),
+            Town::new(TOWN_SEGMENTS, 1).streets(SpaceName::Planar),
+        );
+        assert!((500..=1000).contains(&town.segments.len()));
         assert_eq!((&town.blocks, town.rows(100, 7)), (&again.blocks, again.rows(100, 7)));
-        assert_ne!(town.blocks, Town::new(TOWN_SEGMENTS, 2).streets().blocks);
+        assert_ne!(town.blocks, Town::new(TOWN_SEGMENTS, 2).streets(SpaceName::Planar).blocks);
     }
 }

@@ -6,7 +6,7 @@ use geo_traits::{
     TriangleTrait,
 };
 
-use super::{Blocks, PathKind};
+use super::{Blocks, PathKind, Paths};
 use crate::{Error, Space};
 
 impl<S: Space> Blocks<S> {
@@ -16,13 +16,15 @@ impl<S: Space> Blocks<S> {
         _: S,
         geometries: impl IntoIterator<Item = Option<G>>,
     ) -> Result<Self, Error> {
-        Self::collect(geometries, 0, |blocks, geometry| {
+        Self::collect(geometries, 0, |paths, geometry| {
             if let Some(geometry) = geometry {
-                blocks.push_geometry(&geometry);
+                paths.push_geometry(&geometry);
             }
         })
     }
+}
 
+impl Paths {
     fn push_geometry(&mut self, geometry: &impl GeometryTrait<T = f64>) {
         match geometry.as_type() {
             GeometryType::Point(point) => self.push_point(point),

@@ -1,6 +1,6 @@
 //! Lanes from `fearless_simd`, for the instruction sets that are found at run time.
 
-use fearless_simd::{f32x8, f64x8, prelude::*};
+use fearless_simd::{f32x8, f64x2, f64x4, f64x8, prelude::*};
 
 use super::{LANES, Machine, Real, Vector};
 
@@ -22,9 +22,32 @@ impl<S: Simd> Machine for Detected<S> {
     }
 
     #[inline(always)]
+    fn transpose(self, lanes: [&[[f64; 2]; 2]; LANES]) -> [[Self::F64; 2]; 2] {
+        [unzip(self.0, &lanes, 0), unzip(self.0, &lanes, 1)]
+    }
+
+    #[inline(always)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         self.0.vectorize(work)
     }
+}
+
+/// The two parts of one pair of every lane. Pairs are loaded whole, even lanes into one vector and
+/// odd ones into another, so that no shuffle has to cross a 128-bit boundary.
+#[inline(always)]
+fn unzip<S: Simd>(simd: S, lanes: &[&[[f64; 2]; 2]; LANES], pair: usize) -> [f64x8<S>; 2] {
+    let (even, odd) = (every_other(simd, lanes, pair, 0), every_other(simd, lanes, pair, 1));
+    let second_parts = fearless_simd::mask64x8::from_bitmask(simd, 0b1010_1010);
+    [
+        second_parts.select(odd.slide_within_blocks::<1>(odd), even),
+        second_parts.select(odd, even.slide_within_blocks::<1>(even)),
+    ]
+}
+
+#[inline(always)]
+fn every_other<S: Simd>(simd: S, lanes: &[&[[f64; 2]; 2]; LANES], pair: usize, first: usize) -> f64x8<S> {
+    let low: f64x4<S> = f64x2::load_array_ref(simd, &lanes[first][pair]).combine(lanes[first + 2][pair]);
+    low.combine(f64x2::load_array_ref(simd, &lanes[first + 4][pair]).combine(lanes[first + 6][pair]))
 }
 
 macro_rules! forward {

@@ -22,6 +22,11 @@ impl Machine for Portable {
     }
 
     #[inline(always)]
+    fn transpose(self, lanes: [&[[f64; 2]; 2]; LANES]) -> [[f64x8; 2]; 2] {
+        [0, 1].map(|pair| [0, 1].map(|part| lanes.map(|lane| lane[pair][part]).into()))
+    }
+
+    #[inline(always)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         work()
     }

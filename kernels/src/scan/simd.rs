@@ -1,11 +1,11 @@
 use super::{TILE_ROWS, Table, scan_kernel};
 use crate::bounds::Bounds;
 use crate::isa::{Cpu, dispatch};
-use crate::lanes::{LANES, Machine, Real, Vector, padded, set_lanes};
+use crate::lanes::{LANES, Machine, Portable, Real, Vector, padded, set_lanes};
 use crate::matches::Best;
 use crate::rule::ends_of;
 use crate::screen::{Margin, Pack, least_sq};
-use crate::segment::difference;
+use crate::segment::{Segment, difference};
 use crate::space::sealed::Range;
 use crate::{Blocks, Error, Isa, Planar, Rule};
 
@@ -71,16 +71,19 @@ fn rows_across_lanes<M: Machine>(machine: M, table: &Table, x: &[f64], y: &[f64]
 
 impl Screen {
     fn new(table: &Table) -> Self {
-        let bounds = Bounds::around(table.blocks.vertices().iter().copied());
+        let bounds = Bounds::around(table.blocks.paths().vertices().iter().copied());
         // The floor keeps the deciding formula's 1e-77 inside the margin's 1e-18.
         let scale = bounds.extent().max(1e-50).recip();
         let mut screen = Self { centre: bounds.centre(), scale, packs: Vec::new() };
-        let mut packs = vec![Pack::EMPTY; table.candidates.len().div_ceil(LANES)];
-        for (position, candidate) in table.candidates.iter().enumerate() {
-            let ends = ends_of(candidate).map(|end| screen.place(end));
-            packs[position / LANES].set(position % LANES, ends, position as u32);
+        for (pack, candidates) in table.candidates.chunks(LANES).enumerate() {
+            let ends = padded::<_, LANES>(candidates)
+                .map(|candidate| ends_of(&candidate).map(|end| screen.place(end)));
+            let lanes = [0, 1].map(|end| [0, 1].map(|axis| Portable.f64s(ends.map(|ends| ends[end][axis]))));
+            // The last pack repeats its last edge.
+            let ids: [u32; LANES] =
+                std::array::from_fn(|lane| (pack * LANES + lane.min(candidates.len() - 1)) as u32);
+            screen.packs.push(Pack::new(&Segment::new(lanes), ids));
         }
-        screen.packs = packs;
         screen
     }
 
@@ -109,9 +112,8 @@ impl Screen {
                 *limit_sq = limit_sq.min(margin.limit_sq(least_sq));
                 for pack in packs {
                     for lane in set_lanes(pack.within(machine, local, *limit_sq)) {
-                        if let Some(candidate) = table.candidates.get(pack.ids[lane] as usize) {
-                            best.offer(Rule::Nearest.cost(point, candidate), pack.ids[lane]);
-                        }
+                        let position = pack.ids[lane];
+                        best.offer(Rule::Nearest.cost(point, &table.candidates[position as usize]), position);
                     }
                 }
             }

@@ -1,0 +1,159 @@
+//! Which trials make up each section of a report.
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use nearblock::Rule;
+
+use crate::measure::Trial;
+use crate::variant::{Setup, Variant};
+use crate::workload::{City, SpaceName, TOWN_SEGMENTS, Town, Workload};
+
+const LADDER_ROWS: [usize; 7] = [1_000, 3_000, 10_000, 30_000, 100_000, 300_000, 1_000_000];
+const SMALL_ROWS: [usize; 7] = [1, 3, 10, 30, 100, 300, 1_000];
+const INDEX_ROWS: [usize; 2] = [1_000, 100_000];
+const SCALE_SEGMENTS: [usize; 4] = [1_000, 10_000, 100_000, 1_000_000];
+
+/// The generated town for the sections about the index: about the size of San Francisco.
+const LARGE_TOWN_SEGMENTS: usize = 30_000;
+
+/// A part of the report that is measured in one sitting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Section {
+    /// Every variant from 1k to 1M rows
+    Ladder,
+    /// The kernels from 1 to 1k rows, where threads and compiling begin to pay
+    Small,
+    /// The index beside its peers, on each kind of block and in each space
+    Index,
+    /// The same on generated towns of 1k to 1M segments, with memory
+    Scale,
+    /// The index on awkward rows and blocks
+    Cliffs,
+}
+
+impl Section {
+    /// Its name on the command line and in stored results.
+    pub fn name(self) -> String {
+        name_of(self)
+    }
+}
+
+/// What a choice is called on the command line.
+pub fn name_of(choice: impl ValueEnum) -> String {
+    choice.to_possible_value().expect("no choice is hidden").get_name().to_owned()
+}
+
+/// What the user asked to have timed.
+pub struct Plan {
+    /// The blocks and points, unless towns are to be generated.
+    pub city: Option<City>,
+    /// The space asked for.
+    pub space: SpaceName,
+    /// What the variants share.
+    pub setup: Setup,
+    /// The variants asked for; if none, all that suit the work.
+    pub variants: Vec<Variant>,
+    /// The sizes asked for, ascending; if none, each section's own.
+    pub rows: Vec<usize>,
+    /// Whether the Python peers can be run.
+    pub has_python: bool,
+}
+
+impl Plan {
+    /// Fails, with the reason, if the section has nothing to time under this rule and space.
+    pub fn allows(&self, section: Section) -> Result<()> {
+        let name = section.name();
+        let is_any_rule = matches!(section, Section::Ladder | Section::Small);
+        ensure!(
+            is_any_rule || self.setup.rule == Rule::Nearest,
+            "the {name} section has only the nearest rule"
+        );
+        ensure!(
+            section != Section::Cliffs || self.space == SpaceName::Planar,
+            "the {name} section is planar"
+        );
+        Ok(())
+    }
+
+    /// The section's trials.
+    pub fn trials(&self, section: Section) -> Result<Vec<Trial>> {
+        let sizes = |usual: &[usize]| if self.rows.is_empty() { usual.to_vec() } else { self.rows.clone() };
+        let most = sizes(&INDEX_ROWS).last().copied().into_iter().collect::<Vec<_>>();
+        let is_index = |variant: Variant| !variant.is_scan();
+        let is_serial_rust_index =
+            |variant: Variant| is_index(variant) && !variant.is_python() && !variant.is_threaded();
+        let mut trials = Vec::new();
+        let mut add = |workload: Workload, rows: &[usize], is_wanted: &dyn Fn(Variant) -> bool| {
+            let variants = self
+                .chosen()
+                .filter(|&variant| is_wanted(variant) && variant.supports(&workload, self.setup).is_ok());
+            let measures_memory = section == Section::Scale;
+            trials.push(Trial {
+                variants: variants.collect(),
+                workload,
+                rows: rows.to_vec(),
+                measures_memory,
+            });
+        };
+        match section {
+            Section::Ladder => add(self.ladder_workload()?, &sizes(&LADDER_ROWS), &|_| true),
+            Section::Small => add(self.ladder_workload()?, &SMALL_ROWS, &Variant::is_ours),
+            Section::Index => {
+                let main = self.workload(LARGE_TOWN_SEGMENTS, self.space)?;
+                add(main.clone(), &sizes(&INDEX_ROWS), &is_index);
+                if self.space == SpaceName::Planar {
+                    // Files in a planar CRS have no lon/lat to time.
+                    if let Ok(lon_lat) = self.workload(LARGE_TOWN_SEGMENTS, SpaceName::Wgs84) {
+                        add(lon_lat, &sizes(&INDEX_ROWS), &|variant| variant.is_ours());
+                    }
+                    if !main.has_polygons() && !main.is_points() {
+                        add(main.singly(), &[most[0].min(100_000)], &is_serial_rust_index);
+                        add(main.centroids()?, &sizes(&INDEX_ROWS), &is_index);
+                    }
+                    if self.city.is_none() {
+                        add(Town::new(LARGE_TOWN_SEGMENTS, 1).parcels(), &sizes(&INDEX_ROWS), &is_index);
+                    }
+                }
+            }
+            Section::Scale => {
+                for segments in SCALE_SEGMENTS {
+                    add(Town::new(segments, 1).streets(self.space), &most, &is_serial_rust_index);
+                }
+            }
+            Section::Cliffs => {
+                let ordinary = self.workload(LARGE_TOWN_SEGMENTS, self.space)?;
+                add(ordinary.clone(), &most, &is_serial_rust_index);
+                for awkward in ordinary.awkward()? {
+                    add(awkward, &most, &|variant| is_serial_rust_index(variant) && variant.is_ours());
+                }
+            }
+        }
+        trials.retain(|trial| !trial.variants.is_empty());
+        ensure!(!trials.is_empty(), "none of the variants belongs in the {} section", section.name());
+        Ok(trials)
+    }
+
+    fn chosen(&self) -> impl Iterator<Item = Variant> {
+        Variant::all().filter(|variant| match self.variants.is_empty() {
+            true => self.has_python || !variant.is_python(),
+            false => self.variants.contains(variant),
+        })
+    }
+
+    /// Variants that were asked for by name must all suit it, and otherwise one must.
+    fn ladder_workload(&self) -> Result<Workload> {
+        let workload = self.workload(TOWN_SEGMENTS, self.space)?;
+        if !self.variants.is_empty()
+            || self.chosen().all(|variant| variant.supports(&workload, self.setup).is_err())
+        {
+            self.chosen().try_for_each(|variant| variant.supports(&workload, self.setup))?;
+        }
+        Ok(workload)
+    }
+
+    fn workload(&self, town_segments: usize, space: SpaceName) -> Result<Workload> {
+        self.city
+            .as_ref()
+            .map_or_else(|| Ok(Town::new(town_segments, 1).streets(space)), |city| city.workload(space))
+    }
+}

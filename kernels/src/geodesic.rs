@@ -1,0 +1,243 @@
+//! The one formula that decides distance on WGS84, from a point to an edge that is straight in
+//! longitude and latitude.
+//!
+//! It has three ranges: a flat map around the point up to a kilometre or two, the chord bent by
+//! the local curvature up to 2,500 km, and GeographicLib beyond. The range depends only on the two
+//! places measured, so edges that share their closest vertex tie exactly.
+
+use std::sync::LazyLock;
+
+use geographiclib_rs::{Geodesic, InverseGeodesic};
+
+use crate::ellipsoid::{
+    DEGREE, ECCENTRICITY_SQ, EQUATORIAL_RADIUS_M, GREATEST_RADIUS_M, LEAST_RADIUS_M, Parallel, Place,
+    difference3, dot3, polynomial, wrap_lon,
+};
+use crate::lanes::Real;
+use crate::segment::{Ends, Segment, cross, dot};
+
+/// The most that an edge may span, in degrees of longitude and latitude together.
+pub(crate) const LONGEST_EDGE_DEG: f64 = 4.0;
+
+/// The formula is within `ERROR_M + RELATIVE_ERROR * distance` of the truth. The flat map's range
+/// keeps it to the first, and the chord's to the second; both are derived where the range is set.
+pub(crate) const ERROR_M: f64 = 1e-4;
+pub(crate) const RELATIVE_ERROR: f64 = 2e-8;
+
+/// At distance `d` and `r` from the axis, the flat map misjudges the direction of the closest place
+/// by up to `d / 2r`, and leaves out terms of like size. Together they are under `d³ / 4r²`, so
+/// `d³ < FLAT_RANGE_M * r²` keeps them under 0.05 mm. That is 2 km at the equator.
+const FLAT_RANGE_M: f64 = 2e-4;
+
+/// What the bent chord leaves out grows as `e⁴ (d / R)⁴` and `e² (d / R)⁸`, and is 7e-9 of the
+/// distance at this range. The closest place by chords is off by an angle of `e² (d / R)² / 12`,
+/// which adds 4e-9.
+pub(crate) const CHORD_RANGE_M: f64 = 2.5e6;
+
+/// How finely an edge is sampled where distance along it may have more than one minimum.
+const SAMPLES: usize = 16;
+
+static WGS84: LazyLock<Geodesic> = LazyLock::new(Geodesic::wgs84);
+
+/// A flat map around a point.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct FlatMap<R = f64> {
+    point: [R; 2],
+    /// The metres in a degree east, and in one north.
+    scales: [R; 2],
+    /// How the square of each scale changes for each metre north, for a distance measured with
+    /// the scales of the latitude half way to the closest place.
+    drifts: [R; 2],
+    /// The sixth power of the map's range.
+    range_6: R,
+}
+
+impl<R: Real> FlatMap<R> {
+    #[inline(always)]
+    pub fn new(point: [R; 2]) -> Self {
+        let (parallel, number) = (Parallel::new(point[1]), |value| point[0].constant(value));
+        let radius = parallel.radius_m();
+        let range_3 = radius * radius * number(FLAT_RANGE_M);
+        Self {
+            point,
+            scales: [radius * number(DEGREE), parallel.meridian_radius_m() * number(DEGREE)],
+            drifts: [
+                parallel.sin / radius,
+                parallel.sin * parallel.cos * number(3.0 * ECCENTRICITY_SQ / LEAST_RADIUS_M),
+            ],
+            // Within a metre of the axis the map has no useful shape.
+            range_6: number(1.0).if_less(radius, range_3 * range_3, number(0.0)),
+        }
+    }
+
+    /// How far west and south of the point a vertex is.
+    #[inline(always)]
+    pub fn gap_from(&self, [lon, lat]: [R; 2]) -> [R; 2] {
+        [(self.point[0] - lon) * self.scales[0], (self.point[1] - lat) * self.scales[1]]
+    }
+
+    /// How far west or east, and how far south, of the point the edge's closest place is.
+    /// Longitudes are not wrapped.
+    #[inline(always)]
+    pub fn gap(&self, [a, b]: Ends<R>) -> [R; 2] {
+        let (from_a, from_b) = (self.gap_from(a), self.gap_from(b));
+        let edge = Segment::new([from_b, from_a]);
+        let (aside, to_a, to_b) =
+            (cross(edge.step, from_a) / edge.length_sq, dot(from_a, from_a), dot(from_b, from_b));
+        let (tolerance, inset) = edge.beside_test(dot(from_a, edge.step), to_a.lesser(to_b));
+        let west = tolerance.if_less(inset, aside * edge.step[1], to_a.if_less(to_b, from_a[0], from_b[0]));
+        let south = tolerance.if_less(inset, aside * edge.step[0], to_a.if_less(to_b, from_a[1], from_b[1]));
+        [west, south]
+    }
+
+    /// The squared length of a gap that is within range.
+    #[inline(always)]
+    pub fn distance_sq(&self, [west, south]: [R; 2]) -> R {
+        let (west_sq, south_sq) = (west * west, south * south);
+        west_sq + south_sq + south * (west_sq * self.drifts[0] - south_sq * self.drifts[1])
+    }
+
+    /// `distance_sq` if `headroom` times it is within the map's range, and otherwise -1.
+    #[inline(always)]
+    pub fn if_in_range(&self, distance_sq: R, headroom: f64) -> R {
+        let tested = distance_sq * distance_sq.constant(headroom);
+        (tested * tested * tested).if_less(self.range_6, distance_sq, distance_sq.constant(-1.0))
+    }
+}
+
+/// The most that an edge strays from its chord, where `cos_lat` is that of either end.
+///
+/// A curve strays by at most an eighth of its greatest second derivative, which for steps `x` and
+/// `y` in radians is `R (x² cos lat + 2xy + 1.02 y²)`; the cosine changes by at most `y`.
+#[inline(always)]
+pub(crate) fn bow_m<R: Real>([a, b]: Ends<R>, cos_lat: R) -> R {
+    let (x, y) =
+        ((b[0] - a[0]).abs() * cos_lat.constant(DEGREE), (b[1] - a[1]).abs() * cos_lat.constant(DEGREE));
+    (x * x * (cos_lat + y) + y * (x + x + y)) * cos_lat.constant(1.02 * GREATEST_RADIUS_M / 8.0)
+}
+
+/// The length of the geodesic to `to`, and the east and north of its direction there.
+pub(crate) fn far_geodesic(from: [f64; 2], to: [f64; 2]) -> (f64, [f64; 2]) {
+    let (length, _, arrival, _): (f64, f64, f64, f64) = WGS84.inverse(from[1], from[0], to[1], to[0]);
+    (length, arrival.to_radians().sin_cos().into())
+}
+
+/// A point that edges are measured from.
+pub(crate) struct Viewpoint {
+    pub map: FlatMap,
+    pub place: Place,
+}
+
+/// What is seen at one place along an edge.
+#[derive(Clone, Copy)]
+struct Probe {
+    share: f64,
+    distance_sq: f64,
+    /// The rate of half the squared distance, or of the chord's, against `share`.
+    slope: f64,
+    speed_sq: f64,
+}
+
+impl Viewpoint {
+    #[inline(always)]
+    pub fn new(point: [f64; 2]) -> Self {
+        Self { map: FlatMap::new(point), place: Place::new(point) }
+    }
+
+    /// The squared distance to an edge at any range.
+    #[inline(always)]
+    pub fn distance_sq(&self, [a, b]: Ends) -> f64 {
+        // Half a turn away the ends may wrap apart, so the second follows the first.
+        let lon_a = wrap_lon(a[0], self.map.point[0]);
+        let gap = self.map.gap([[lon_a, a[1]], [wrap_lon(b[0], lon_a), b[1]]]);
+        match self.map.if_in_range(dot(gap, gap), 1.0) >= 0.0 {
+            true => self.map.distance_sq(gap),
+            false => self.curved_distance_sq([a, b]),
+        }
+    }
+
+    fn curved_distance_sq(&self, ends: Ends) -> f64 {
+        let first = self.probe(ends, 0.0);
+        if ends[0] == ends[1] {
+            return first.distance_sq;
+        }
+        // Two minima need the point near the edge's centre of curvature, `length² / 8 bow` away.
+        // Even then they differ by under `bow² / length`.
+        let (bow, length) = (bow_m(ends, Parallel::new(ends[0][1]).cos), first.speed_sq.sqrt());
+        let is_simple =
+            16.0 * bow * (first.distance_sq.sqrt() + length) < length * length || bow * bow < 1e-5 * length;
+        let samples = if is_simple { 1 } else { SAMPLES };
+        let (mut least, mut earlier) = (first.distance_sq, first);
+        for sample in 1..=samples {
+            let later = self.probe(ends, sample as f64 / samples as f64);
+            least = least.min(later.distance_sq);
+            if earlier.slope < 0.0 && later.slope > 0.0 {
+                least = least.min(self.minimum_between(ends, earlier, later));
+            }
+            earlier = later;
+        }
+        least
+    }
+
+    /// False position on the slope, which is nearly straight, with the Illinois rule for when it is not.
+    fn minimum_between(&self, ends: Ends, mut kept: Probe, mut latest: Probe) -> f64 {
+        let mut least = f64::INFINITY;
+        for _ in 0..40 {
+            let share =
+                latest.share + (kept.share - latest.share) * latest.slope / (latest.slope - kept.slope);
+            let next = self.probe(ends, share);
+            least = least.min(next.distance_sq);
+            // What is left to gain is at most the slope times the bracket, and both shrink fast.
+            if (next.slope * (kept.share - latest.share)).abs() <= 1e-6 * least.sqrt() + 1e-10 * least + 1e-12
+            {
+                break;
+            }
+            if (next.slope < 0.0) == (latest.slope < 0.0) {
+                kept.slope /= 2.0;
+            } else {
+                kept = latest;
+            }
+            latest = next;
+        }
+        least
+    }
+
+    #[inline(always)]
+    fn probe(&self, [a, b]: Ends, share: f64) -> Probe {
+        let step = [b[0] - a[0], b[1] - a[1]];
+        let [lon, lat] = if share == 1.0 { b } else { [a[0] + share * step[0], a[1] + share * step[1]] };
+        // One spelling for each place on the antimeridian.
+        let target = [wrap_lon(lon, 0.0), lat];
+        let place = Place::new(target);
+        let chord = difference3(place.position_m, self.place.position_m);
+        let velocity = [
+            step[0] * DEGREE * place.parallel.radius_m(),
+            step[1] * DEGREE * place.parallel.meridian_radius_m(),
+        ];
+        let (distance_sq, away) = match dot3(chord, chord) < CHORD_RANGE_M * CHORD_RANGE_M {
+            true => (self.bent_sq(chord), [dot3(chord, place.east()), dot3(chord, place.north())]),
+            false => {
+                let (length, direction) = far_geodesic(self.map.point, target);
+                (length * length, direction.map(|part| part * length))
+            }
+        };
+        Probe { share, distance_sq, slope: dot(away, velocity), speed_sq: dot(velocity, velocity) }
+    }
+
+    /// The squared length of the arc on `chord` that curves as the ellipsoid does above its middle,
+    /// corrected for how the curvature changes towards the ends.
+    #[inline(always)]
+    fn bent_sq(&self, chord: [f64; 3]) -> f64 {
+        const STRETCH: f64 = 1.0 / (1.0 - ECCENTRICITY_SQ);
+        let [x, y, z] = [0, 1, 2].map(|axis| self.place.position_m[axis] + 0.5 * chord[axis]);
+        let (chord_sq, axial_sq) = (dot3(chord, chord), x * x + y * y);
+        let bend = chord_sq + (STRETCH - 1.0) * chord[2] * chord[2];
+        let scale = 4.0 * EQUATORIAL_RADIUS_M * EQUATORIAL_RADIUS_M * (axial_sq + STRETCH * STRETCH * z * z);
+        // The squared sine of half the angle that the arc turns through.
+        let sine_sq = bend * bend * (axial_sq + STRETCH * z * z) / (scale * chord_sq + f64::MIN_POSITIVE);
+        let arc =
+            polynomial(sine_sq, &[1.0, 1.0 / 3.0, 8.0 / 45.0, 4.0 / 35.0, 128.0 / 1575.0, 128.0 / 2079.0]);
+        let tilt_sq = chord_sq * z * z / (axial_sq + z * z) - chord[2] * chord[2];
+        arc * (chord_sq + (STRETCH - 1.0) / 5.0 * sine_sq * sine_sq * (1.0 + sine_sq) * tilt_sq)
+    }
+}

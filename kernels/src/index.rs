@@ -1,0 +1,180 @@
+//! The indexed kernel: a packed tree that can answer anything, and cells that answer faster where
+//! rows are dense.
+
+mod anchor;
+mod arena;
+mod cells;
+mod contest;
+mod edges;
+mod globe;
+mod grid;
+mod hilbert;
+mod interior;
+mod metric;
+mod outline;
+mod plane;
+mod rows;
+mod seams;
+mod search;
+mod shortlist;
+mod slot;
+mod sweep;
+mod tree;
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use globe::Globe;
+use plane::Plane;
+use search::Search;
+
+use crate::blocks::Paths;
+use crate::isa::Cpu;
+use crate::kernel::{Tile, for_each_tile};
+use crate::{BlockId, Blocks, Error, Isa, Kernel, Planar, Points, Space};
+
+/// The most rows that are put in spatial order, or copied from strided columns, at once.
+const TILE_ROWS: usize = 1 << 19;
+
+/// Finds the nearest block of any kind, on a plane or on WGS84. This is the kernel to use.
+///
+/// Build it once and share it: it serves one point or a hundred million, from any number of
+/// threads. As rows arrive it keeps short lists of edges for the places where they are dense, in at
+/// most [`Index::CACHE_BYTES`]. It never keeps answers.
+///
+/// ```
+/// use nearblock::{Blocks, Index, Kernel, Points, Wgs84};
+///
+/// let stops = Blocks::from_points(Points::lon_lat(&[10.0, 10.0015], &[60.001, 60.0])?)?;
+/// let index = Index::new(&stops)?;
+///
+/// let found = index.nearest_one(Wgs84, 10.0, 60.0).unwrap();
+/// assert_eq!((found.block, format!("{:.3} m", found.distance)), (1, "83.700 m".into()));
+/// assert_eq!(index.within(50.0)?.nearest_one(Wgs84, 10.0, 60.0), None);
+/// # Ok::<(), nearblock::Error>(())
+/// ```
+///
+/// Degrees cannot be put to a planar index:
+///
+/// ```compile_fail
+/// # use nearblock::{Blocks, Index, Kernel, Points};
+/// let index = Index::new(&Blocks::from_points(Points::planar(&[0.0], &[0.0])?)?)?;
+/// index.nearest(Points::lon_lat(&[10.0], &[60.0])?);
+/// # Ok::<(), nearblock::Error>(())
+/// ```
+pub struct Index<S: Space = Planar> {
+    search: AnySearch,
+    blocks: usize,
+    space: PhantomData<S>,
+}
+
+enum AnySearch {
+    Plane(Search<Plane>),
+    Globe(Search<Globe>),
+}
+
+impl Index {
+    /// The most memory that an index's lists take, beside the index itself.
+    pub const CACHE_BYTES: usize = 192 << 20;
+}
+
+impl<S: Space> Index<S> {
+    /// Indexes the blocks.
+    pub fn new(blocks: &Blocks<S>) -> Result<Self, Error> {
+        Self::with_isa(blocks, Isa::best())
+    }
+
+    /// The same on a chosen instruction set. Fails if the CPU lacks it.
+    pub fn with_isa(blocks: &Blocks<S>, isa: Isa) -> Result<Self, Error> {
+        let search = AnySearch::new(blocks.paths(), S::IS_PLANAR, Cpu::new(isa)?, Index::CACHE_BYTES)?;
+        Ok(Self { search, blocks: blocks.len(), space: PhantomData })
+    }
+
+    /// The number of blocks, usable or not.
+    pub fn len(&self) -> usize {
+        self.blocks
+    }
+
+    /// Whether there are no blocks.
+    pub fn is_empty(&self) -> bool {
+        self.blocks == 0
+    }
+
+    /// A kernel that leaves a row unmatched if its distance would be over `max_distance`.
+    ///
+    /// The edge is included, so a returned distance passed back here finds its block.
+    pub fn within(&self, max_distance: f64) -> Result<Within<'_, S>, Error> {
+        if max_distance >= 0.0 {
+            Ok(Within { index: self, max_distance })
+        } else {
+            Err(Error::BadRadius(max_distance))
+        }
+    }
+}
+
+impl AnySearch {
+    fn new(paths: &Paths, is_planar: bool, cpu: Cpu, cache_bytes: usize) -> Result<Self, Error> {
+        Ok(match is_planar {
+            true => Self::Plane(Search::new(paths, cpu, cache_bytes)?),
+            false => Self::Globe(Search::new(paths, cpu, cache_bytes)?),
+        })
+    }
+
+    fn answer(&self, tile: Tile<'_>, max_distance: f64) {
+        match self {
+            Self::Plane(search) => search.answer(tile, max_distance),
+            Self::Globe(search) => search.answer(tile, max_distance),
+        }
+    }
+}
+
+impl<S: Space> fmt::Debug for Index<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Index")
+            .field("blocks", &self.blocks)
+            .field("is_planar", &S::IS_PLANAR)
+            .finish_non_exhaustive()
+    }
+}
+
+/// An [`Index`] with a maximum distance; see [`Index::within`].
+#[derive(Debug, Clone, Copy)]
+pub struct Within<'a, S: Space = Planar> {
+    index: &'a Index<S>,
+    max_distance: f64,
+}
+
+/// Rows that take longer, from warm cells, than waking a thread does.
+const ROWS_PER_TASK: usize = 2_048;
+
+impl<S: Space> Kernel<S> for Within<'_, S> {
+    fn nearest_into(
+        &self,
+        points: Points<'_, S>,
+        blocks: &mut [Option<BlockId>],
+        distances: &mut [f64],
+    ) -> Result<(), Error> {
+        for_each_tile(points, blocks, distances, TILE_ROWS, |tile| {
+            self.index.search.answer(tile, self.max_distance)
+        })
+    }
+
+    fn rows_per_task(&self) -> usize {
+        ROWS_PER_TASK
+    }
+}
+
+impl<S: Space> Kernel<S> for Index<S> {
+    fn nearest_into(
+        &self,
+        points: Points<'_, S>,
+        blocks: &mut [Option<BlockId>],
+        distances: &mut [f64],
+    ) -> Result<(), Error> {
+        self.within(f64::INFINITY)?.nearest_into(points, blocks, distances)
+    }
+
+    fn rows_per_task(&self) -> usize {
+        ROWS_PER_TASK
+    }
+}

@@ -1,0 +1,91 @@
+//! A tight bound on the distance from a point that is thousands of kilometres away.
+//!
+//! At that range the ellipsoid's flattening blurs a ranking by chords over tens of kilometres, so a
+//! whole city would have to be decided. One exact geodesic, to an anchor among the nearest edges,
+//! removes the blur around the anchor.
+//!
+//! The ellipsoid nowhere curves more than a ball of the polar radius does. So by the hinge
+//! comparison theorem, a triangle on it with two given sides and the angle between them has a third
+//! side at least as long as on that ball, while the two sides sum to under half a great circle.
+//! Let the ball touch the ellipsoid at the anchor, and lay the geodesic along it to get the point's
+//! image. A place near the anchor is then no nearer to the point than its image is to the point's.
+
+use std::cell::Cell;
+use std::f64::consts::PI;
+
+use super::globe::{Chords, with_error};
+use super::tree::Boxes;
+use crate::ellipsoid::{POLAR_RADIUS_M, Place, difference3, dot3};
+use crate::geodesic::far_geodesic;
+use crate::lanes::{Machine, Real, Vector};
+
+/// The bound is used up to this chord from the anchor, where a geodesic is at most 1.002 chords.
+const RANGE_M: f64 = 1e6;
+
+/// A place at `t` from the anchor is within `DRIFT * t²` of its image. The two geodesics set off
+/// together; their curvatures differ by under `0.0068 / R`, and within the range their normals part
+/// by under 0.0017, so their accelerations differ by under `0.0085 / R`. Half of that is rounded up.
+const DRIFT: f64 = 0.005 / POLAR_RADIUS_M;
+
+pub(super) struct Anchor {
+    position: [f64; 3],
+    image: [f64; 3],
+    range_sq: f64,
+    /// No winner's image is this far from the point's, in a straight line.
+    limit: Cell<f64>,
+}
+
+impl Anchor {
+    /// Anchors at `vertex`, knowing that some edge is `best_m` from `point`.
+    pub fn new(point: [f64; 2], vertex: [f64; 2], best_m: f64) -> Self {
+        let (place, (length, [east, north])) = (Place::new(vertex), far_geodesic(point, vertex));
+        let (sin, cos) = (length / POLAR_RADIUS_M).sin_cos();
+        let image = std::array::from_fn(|axis| {
+            let back = -(east * place.east()[axis] + north * place.north()[axis]);
+            place.position_m[axis] + POLAR_RADIUS_M * (sin * back - (1.0 - cos) * place.up()[axis])
+        });
+        let range = ((PI * POLAR_RADIUS_M - length) / 1.002).clamp(0.0, RANGE_M);
+        let anchor =
+            Self { position: place.position_m, image, range_sq: range * range, limit: f64::INFINITY.into() };
+        anchor.improve(best_m);
+        anchor
+    }
+
+    pub fn improve(&self, best_m: f64) {
+        let half_angle = (0.5 * with_error(best_m) / POLAR_RADIUS_M).min(0.5 * PI);
+        self.limit.set(self.limit.get().min(2.0 * POLAR_RADIUS_M * half_angle.sin()));
+    }
+
+    /// `value`, or infinity in the lanes whose box is proved to hold no winner.
+    #[inline(always)]
+    pub fn unless_box_loses<M: Machine>(&self, machine: M, boxes: &Boxes<3>, value: M::F64) -> M::F64 {
+        let mut farthest_sq = machine.splat64(0.0);
+        for axis in 0..3 {
+            let anchor = machine.splat64(self.position[axis]);
+            let span =
+                (anchor - machine.f64s(boxes.low[axis])).greater(machine.f64s(boxes.high[axis]) - anchor);
+            farthest_sq = farthest_sq + span * span;
+        }
+        self.unless_loses(boxes.distance_sq(machine, self.image, self.image).sqrt(), farthest_sq, value)
+    }
+
+    /// The same for the edges of a leaf.
+    #[inline(always)]
+    pub fn unless_edge_loses<V: Vector<f64>>(&self, chords: &Chords<V>, value: V) -> V {
+        let anchor = [
+            value.constant(self.position[0]),
+            value.constant(self.position[1]),
+            value.constant(self.position[2]),
+        ];
+        let (to_a, to_b) = (difference3(chords.ends[0], anchor), difference3(chords.ends[1], anchor));
+        let farthest = dot3(to_a, to_a).greater(dot3(to_b, to_b)).sqrt() + chords.bow_m;
+        self.unless_loses(chords.distance_m(self.image) - chords.bow_m, farthest * farthest, value)
+    }
+
+    #[inline(always)]
+    fn unless_loses<R: Real>(&self, from_image: R, farthest_sq: R, value: R) -> R {
+        let limit = value.constant(self.limit.get()) + farthest_sq * value.constant(DRIFT);
+        let bounded = limit.if_less(from_image, value.constant(f64::INFINITY), value);
+        farthest_sq.if_less(value.constant(self.range_sq), bounded, value)
+    }
+}

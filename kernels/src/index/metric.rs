@@ -1,0 +1,109 @@
+//! What differs between the plane and the ellipsoid.
+
+use super::edges::Edges;
+use super::rows::{Group, RowSet};
+use super::sweep::Frontier;
+use crate::Space;
+use crate::bounds::Bounds;
+use crate::lanes::{Machine, Real};
+use crate::matches::Best;
+use crate::segment::Ends;
+
+/// A way to measure, with the tree that searches by it. Costs are squared distances.
+pub(super) trait Metric: Sized {
+    type Space: Space;
+
+    /// What the deciding formula needs to know of a point.
+    type View<R: Real>;
+
+    /// The time to search the tree for a row, in that to measure a quad of edges.
+    const SEARCH_COST: u32;
+
+    /// Adds an edge as the pieces that it is stored in, which are the same for its reverse.
+    fn cut(edge: Ends, pieces: &mut Vec<Ends>);
+
+    /// Adds closed rings, on the plane of coordinates, that together enclose what `ring` does.
+    fn unroll(ring: &[[f64; 2]], edges: &mut Vec<Ends>);
+
+    fn new<M: Machine>(machine: M, edges: &Edges) -> Self;
+
+    /// The one form of `x` that the index uses, where coordinates wrap around.
+    fn wrap(x: f64) -> f64;
+
+    fn view<R: Real>(point: [R; 2]) -> Self::View<R>;
+
+    /// The deciding formula for an edge of the point's list, provided that the least is settled.
+    fn cost<R: Real>(view: &Self::View<R>, ends: Ends<R>) -> R;
+
+    /// The same bits as [`Metric::cost`] gives for an edge of no length.
+    fn cost_of_point<R: Real>(view: &Self::View<R>, vertex: [R; 2]) -> R;
+
+    /// `least`, if it is the cost that the deciding formula gives and no edge that [`Metric::cost`]
+    /// put higher can beat it. Otherwise -1.
+    #[inline(always)]
+    fn settle<R: Real>(_: &Self::View<R>, least: R) -> R {
+        least
+    }
+
+    /// Decides anew each of the group's rows that was left unsettled, from the ids of its list.
+    #[inline(always)]
+    fn decide_unsettled<M: Machine, I: Iterator<Item = u32>, const N: usize>(
+        _: M,
+        _: &Edges,
+        _: &mut Group<N>,
+        _: impl Fn(usize) -> I,
+    ) {
+    }
+
+    /// The best block by the tree. It may miss one that is farther than `within`.
+    fn search<M: Machine>(
+        &self,
+        machine: M,
+        edges: &Edges,
+        point: [f64; 2],
+        within: f64,
+        scratch: &mut Scratch,
+    ) -> Best;
+
+    /// Does [`Metric::search`] for some of a group's rows, and returns those that it has left.
+    #[inline(always)]
+    fn search_together<M: Machine, const N: usize>(
+        &self,
+        _: M,
+        _: &Edges,
+        _: &mut Group<N>,
+        rows: RowSet<N>,
+        _: f64,
+        _: &mut Frontier,
+    ) -> RowSet<N> {
+        rows
+    }
+
+    /// Shows `take` every leaf that could hold a winner within `radius` of `centre`, until it declines.
+    fn leaves_within<M: Machine>(
+        &self,
+        machine: M,
+        centre: [f64; 2],
+        radius: f64,
+        take: impl FnMut(usize) -> bool,
+    );
+
+    /// The length of a unit of x, and of a unit of y, at this `y`.
+    fn unit_lengths(y: f64) -> [f64; 2];
+
+    /// The distance from `rows` up to which those lengths, taken at their centre, are of use.
+    fn flat_range(rows: &Bounds) -> Option<f64>;
+
+    /// How far they can mislead about which edge wins, if no row is over `reach` from its winner.
+    fn distortion(rows: &Bounds, reach: f64) -> Distortion;
+}
+
+/// The winner's flat distance is at most the least one times `1 + relative`, plus `absolute`.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Distortion {
+    pub relative: f64,
+    pub absolute: f64,
+}
+
+/// Room for the edges that a search has yet to decide, each with a lower bound.
+pub(super) type Scratch = Vec<(f64, u32)>;

@@ -1,0 +1,69 @@
+//! Lon/lat edges and rings where the antimeridian and the poles cut them.
+
+use crate::geodesic::LONGEST_EDGE_DEG;
+use crate::segment::{Ends, canonical};
+
+/// Past a pole, so that a ring closed there holds the pole itself.
+const BEYOND_POLE: f64 = 91.0;
+
+/// The whole turns, in degrees, to add to `to` so that the edge from `from` takes the shorter way.
+/// A jump of exactly 360 spans the globe.
+fn turns(from: f64, to: f64) -> f64 {
+    let jump = to - from;
+    if jump.abs() <= 180.0 || jump.abs() == 360.0 { 0.0 } else { -360.0 * (jump / 360.0).round() }
+}
+
+/// Adds an edge as short pieces with longitudes from -180 to 180. Its own ends keep their bits.
+#[inline]
+pub(super) fn cut(edge: Ends, pieces: &mut Vec<Ends>) {
+    let [a, b] = canonical(edge);
+    if a[0] >= -180.0 && b[0] <= 180.0 && b[0] - a[0] + (b[1] - a[1]).abs() <= LONGEST_EDGE_DEG {
+        return pieces.push([a, b]);
+    }
+    // From here the edge runs east, from `west` to `east` turned by `turned`.
+    let (west, east) = if b[0] + turns(a[0], b[0]) < a[0] { (b, a) } else { (a, b) };
+    let turned = turns(west[0], east[0]);
+    let step = [east[0] + turned - west[0], east[1] - west[1]];
+    let count = ((step[0] + step[1].abs()) / LONGEST_EDGE_DEG).ceil().max(1.0);
+    let mut back = 360.0 * ((west[0] + 180.0) / 360.0).floor();
+    let mut from = [west[0] - back, west[1]];
+    for piece in 1..=count as usize {
+        let share = piece as f64 / count;
+        let at = |back: f64| match share < 1.0 {
+            true => [west[0] + share * step[0] - back, west[1] + share * step[1]],
+            false => [east[0] + (turned - back), east[1]],
+        };
+        let to = at(back);
+        if to[0] > 180.0 {
+            let lat = from[1] + (to[1] - from[1]) * (180.0 - from[0]) / (to[0] - from[0]);
+            pieces.push(canonical([from, [180.0, lat]]));
+            (from, back) = ([-180.0, lat], back + 360.0);
+        }
+        pieces.push(canonical([from, at(back)]));
+        from = at(back);
+    }
+}
+
+/// Lays a closed ring flat, closes it past the nearer pole if it circles one, and repeats it at
+/// each whole turn where it reaches longitudes from -180 to 180.
+pub(super) fn unroll(ring: &[[f64; 2]], edges: &mut Vec<Ends>) {
+    // Each vertex with its turns kept apart, so that the copy with none has the input's bits.
+    let mut flat = vec![(ring[0], 0.0)];
+    let (mut turned, mut northness) = (0.0, 0.0);
+    for [from, to] in ring.array_windows() {
+        let turns = turns(from[0], to[0]);
+        northness += (to[0] + turns - from[0]) * (from[1] + to[1]);
+        turned += turns;
+        flat.push((*to, turned));
+    }
+    if turned != 0.0 {
+        let beyond = [ring[0][0], if northness * turned < 0.0 { -BEYOND_POLE } else { BEYOND_POLE }];
+        flat.extend([(beyond, turned), (beyond, 0.0), flat[0]]);
+    }
+    let laps = flat.iter().map(|(vertex, turned)| (vertex[0] + turned + 180.0) / 360.0);
+    let (first, last) = laps.fold((f64::MAX, f64::MIN), |(first, last), lap| (first.min(lap), last.max(lap)));
+    for lap in first.floor() as i64..last.ceil() as i64 {
+        let place = |([lon, lat], turned): ([f64; 2], f64)| [lon + (turned - 360.0 * lap as f64), lat];
+        edges.extend(flat.array_windows::<2>().map(|pair| pair.map(place)));
+    }
+}

@@ -1,0 +1,147 @@
+//! A packed tree of boxes, eight to a node, over leaves that are already in spatial order.
+
+use crate::bounds::Bounds;
+use crate::lanes::{LANES, Machine, Real, Vector, set_lanes};
+
+/// Enough for 2^32 edges.
+const MOST_LEVELS: usize = 10;
+
+/// A box in each lane. An unused lane is inside out, and so infinitely far from everything.
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct Boxes<const D: usize> {
+    pub low: [[f64; LANES]; D],
+    pub high: [[f64; LANES]; D],
+}
+
+impl<const D: usize> Boxes<D> {
+    const EMPTY: Self = Self { low: [[f64::INFINITY; LANES]; D], high: [[f64::NEG_INFINITY; LANES]; D] };
+
+    /// The squared distance from each box to the box from `low` to `high`.
+    #[inline(always)]
+    pub fn distance_sq<M: Machine>(&self, machine: M, low: [f64; D], high: [f64; D]) -> M::F64 {
+        let zero = machine.splat64(0.0);
+        let mut sum = zero;
+        for axis in 0..D {
+            let below = machine.f64s(self.low[axis]) - machine.splat64(high[axis]);
+            let above = machine.splat64(low[axis]) - machine.f64s(self.high[axis]);
+            let gap = below.greater(above).greater(zero);
+            sum = if axis == 0 { gap * gap } else { gap.mul_add(gap, sum) };
+        }
+        sum
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Tree<const D: usize> {
+    /// The lowest level first. Lane `l` of a level's node `n` bounds item `8n + l` of the level below.
+    nodes: Vec<Boxes<D>>,
+    level_starts: Vec<usize>,
+}
+
+impl<const D: usize> Tree<D> {
+    pub fn new(mut level: Vec<Bounds<D>>) -> Self {
+        let mut tree = Self {
+            nodes: Vec::with_capacity(level.len() / (LANES - 1) + MOST_LEVELS),
+            level_starts: Vec::new(),
+        };
+        while level.len() > 1 || (level.len() == 1 && tree.nodes.is_empty()) {
+            tree.level_starts.push(tree.nodes.len());
+            let parents = level.chunks(LANES).map(|children| {
+                let mut node = Boxes::EMPTY;
+                for (lane, child) in children.iter().enumerate() {
+                    for axis in 0..D {
+                        (node.low[axis][lane], node.high[axis][lane]) = (child.low[axis], child.high[axis]);
+                    }
+                }
+                tree.nodes.push(node);
+                children.iter().copied().fold(Bounds::EMPTY, Bounds::union)
+            });
+            level = parents.collect();
+        }
+        tree
+    }
+
+    /// Each level's nodes and those after them, from the root down.
+    #[inline(always)]
+    pub fn levels(&self) -> impl ExactSizeIterator<Item = &[Boxes<D>]> {
+        self.level_starts.iter().rev().map(|&start| &self.nodes[start..])
+    }
+
+    /// Visits every leaf whose `bound`, like those of the boxes around it, is below the limit.
+    ///
+    /// `visit` returns the limit from then on. A node's least child comes first and the rest in
+    /// order, so equal bounds give the leaves in order.
+    #[inline(always)]
+    pub fn search<M: Machine>(
+        &self,
+        machine: M,
+        mut limit: f64,
+        bound: impl Fn(&Boxes<D>) -> M::F64,
+        mut visit: impl FnMut(usize) -> f64,
+    ) {
+        let Some(top) = self.level_starts.len().checked_sub(1) else { return };
+        let mut bounds = [machine.splat64(0.0); MOST_LEVELS];
+        let mut unvisited = [0u8; MOST_LEVELS];
+        let (mut level, mut node) = (top, 0);
+        loop {
+            bounds[level] = bound(&self.nodes[self.level_starts[level] + node]);
+            unvisited[level] = u8::MAX;
+            let least = machine.splat64(bounds[level].least());
+            let mut choices =
+                !least.less_bits(bounds[level]) & bounds[level].less_bits(machine.splat64(limit));
+            loop {
+                if choices != 0 {
+                    let lane = choices.trailing_zeros() as usize;
+                    unvisited[level] &= !(1 << lane);
+                    if level > 0 {
+                        (level, node) = (level - 1, node * LANES + lane);
+                        break;
+                    }
+                    limit = visit(node * LANES + lane);
+                } else if level == top {
+                    return;
+                } else {
+                    (level, node) = (level + 1, node / LANES);
+                }
+                choices = unvisited[level] & bounds[level].less_bits(machine.splat64(limit));
+                // A leaf in three dimensions costs enough to be worth choosing.
+                if D == 3 {
+                    let lanes = bounds[level].to_array();
+                    let least =
+                        set_lanes(choices).fold(f64::INFINITY, |least, lane| lanes[lane].lesser(least));
+                    choices &= !machine.splat64(least).less_bits(bounds[level]);
+                }
+            }
+        }
+    }
+
+    /// [`Tree::search`] by squared distance from the box between two corners.
+    #[inline(always)]
+    pub fn search_near<M: Machine>(
+        &self,
+        machine: M,
+        [low, high]: [[f64; D]; 2],
+        limit_sq: f64,
+        visit: impl FnMut(usize) -> f64,
+    ) {
+        self.search(
+            machine,
+            limit_sq,
+            #[inline(always)]
+            |boxes| boxes.distance_sq(machine, low, high),
+            visit,
+        );
+    }
+}
+
+/// The box around both ends of the edges in all lanes, each widened by its `slack`.
+#[inline(always)]
+pub(super) fn leaf_bounds<V: Vector<f64>, const D: usize>([a, b]: [[V; D]; 2], slack: V) -> Bounds<D> {
+    let (mut bounds, zero) = (Bounds::EMPTY, slack.constant(0.0));
+    for axis in 0..D {
+        bounds.low[axis] = (a[axis].lesser(b[axis]) - slack).least().next_down();
+        bounds.high[axis] = -(zero - a[axis].greater(b[axis]) - slack).least().next_down();
+    }
+    bounds
+}
