@@ -182,7 +182,9 @@ def shapely_tree(blocks: Blocks) -> Query:
         tree, owners = shapely.STRtree(blocks.geometries), np.arange(len(blocks.geometries))
 
     def query(x: Floats, y: Floats) -> Answers:
-        (_, items), distance = tree.query_nearest(shapely.points(x, y), return_distance=True, all_matches=False)
+        (_, items), distance = tree.query_nearest(
+            shapely.points(x, y), return_distance=True, all_matches=False
+        )
         return owners[items], distance
 
     return query

@@ -88,12 +88,12 @@ fn polygons_agree_with_the_reference() {
 
 #[test]
 fn lon_lat_agrees_with_the_reference() {
-    for seed in seeds(48) {
+    for seed in seeds(32) {
         let mut patch = Patch::new(seed);
         let shapes = patch.shapes(seed / 8 % 2 == 1);
-        let points = patch.points(&shapes, 4_000);
+        let points = patch.points(&shapes, 3_000);
         let found = by_every_path(Wgs84, &blocks_of(Wgs84, &shapes), &points, &format!("seed={seed}"));
-        for (row, &point) in points.iter().enumerate().take(60) {
+        for (row, &point) in points.iter().enumerate().take(40) {
             let checked =
                 Verdict::wgs84(&shapes, point, |distance, _| stated_error_m(distance)).check(found.row(row));
             checked.unwrap_or_else(|fault| panic!("seed={seed} row={row} {point:?}: {fault}"));

@@ -138,6 +138,21 @@ struct Probe {
     speed_sq: f64,
 }
 
+/// Whether the slopes at an edge's ends are proved to show every minimum that matters.
+#[inline(always)]
+fn has_one_minimum(ends: Ends, first: Probe) -> bool {
+    let (bow, length, distance) =
+        (bow_m(ends, Parallel::new(ends[0][1]).cos), first.speed_sq.sqrt(), first.distance_sq.sqrt());
+    // Two minima need the point near the edge's centre of curvature, `length² / 8 bow` away. Even
+    // then they differ by under `bow² / length`.
+    let is_convex = 16.0 * bow * (distance + length) < length * length || bow * bow < 1e-5 * length;
+    // Nor are there two if the edge sets off too steeply to turn square to the point. It turns by
+    // `8 bow / length`, and the way to the point by its length over the gap to the point or to the
+    // antipode, whose cusps reach 100 km.
+    let gap = distance.min(19.9e6 - distance) - length;
+    is_convex || (gap > 0.0 && first.slope.abs() > 2.0 * distance * (8.0 * bow + length * length / gap))
+}
+
 impl Viewpoint {
     #[inline(always)]
     pub fn new(point: [f64; 2]) -> Self {
@@ -161,12 +176,7 @@ impl Viewpoint {
         if ends[0] == ends[1] {
             return first.distance_sq;
         }
-        // Two minima need the point near the edge's centre of curvature, `length² / 8 bow` away.
-        // Even then they differ by under `bow² / length`.
-        let (bow, length) = (bow_m(ends, Parallel::new(ends[0][1]).cos), first.speed_sq.sqrt());
-        let is_simple =
-            16.0 * bow * (first.distance_sq.sqrt() + length) < length * length || bow * bow < 1e-5 * length;
-        let samples = if is_simple { 1 } else { SAMPLES };
+        let samples = if has_one_minimum(ends, first) { 1 } else { SAMPLES };
         let (mut least, mut earlier) = (first.distance_sq, first);
         for sample in 1..=samples {
             let later = self.probe(ends, sample as f64 / samples as f64);

@@ -1,24 +1,27 @@
 //! For each point, the nearest block and the distance to it.
 //!
-//! Prepare [`Blocks`] once as a [`Kernel`], then ask it about any number of [`Points`].
+//! Build an [`Index`] on [`Blocks`] once, then ask it about any number of [`Points`].
 //!
 //! ```
-//! use nearblock::{Blocks, Kernel, Match, Parallel, Points, Rule, Simd};
+//! use nearblock::{Blocks, Index, Kernel, Match, Parallel, Points};
 //!
 //! // Two streets: (0, 0) to (100, 0), and (0, 50) to (100, 50).
 //! let vertices = Points::planar(&[0.0, 100.0, 0.0, 100.0], &[0.0, 0.0, 50.0, 50.0])?;
-//! let streets = Blocks::from_lines(vertices, &[0, 2, 4])?;
-//! let kernel = Parallel(Simd::new(&streets, Rule::Nearest)?);
+//! let index = Index::new(&Blocks::from_lines(vertices, &[0, 2, 4])?)?;
 //!
-//! let found = kernel.nearest(Points::planar(&[30.0, f64::NAN], &[42.0, 0.0])?);
+//! let found = Parallel(&index).nearest(Points::planar(&[30.0, f64::NAN], &[42.0, 0.0])?);
 //! assert_eq!(found.row(0), Some(Match { block: 1, distance: 8.0 }));
 //! assert_eq!(found.row(1), None);
 //! # Ok::<(), nearblock::Error>(())
 //! ```
 //!
+//! The scans, [`Naive`], [`Broadcast`], [`Simd`], [`Interpreted`] and `Jit`, are the ladder that leads up
+//! to it. Each is a [`Kernel`] too, and any kernel can be made [`Parallel`].
+//!
 //! # What an answer means
 //!
-//! - Distance runs to the closest place on the block.
+//! - Distance runs to the closest place on the block, and is 0 inside a polygon. For lon/lat it is
+//!   in metres on WGS84, within 1 mm and a ten-millionth of GeographicLib's.
 //! - There is one result for each point, in input order. A tie goes to the lowest block.
 //! - On one machine, the block and the distance's bits are the same for every kernel,
 //!   instruction set, thread count, batch size and row order.
@@ -27,6 +30,8 @@
 //!   [`Blocks::unusable`] count them.
 //!
 //! The `jit` feature, on by default, brings in Cranelift.
+
+#![allow(clippy::needless_range_loop, reason = "loops over lanes and rows index several arrays alike")]
 
 mod blocks;
 mod bounds;
@@ -38,6 +43,8 @@ mod index;
 mod isa;
 mod kernel;
 mod lanes;
+#[cfg(test)]
+mod margins;
 mod matches;
 mod parallel;
 mod points;

@@ -78,3 +78,23 @@ pub(crate) type Candidate<R = f64> = [R; CANDIDATE_FIELDS];
 pub(crate) fn ends_of(candidate: &Candidate) -> [[f64; 2]; 2] {
     [[candidate[0], candidate[1]], [candidate[2], candidate[3]]]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::margins::assert_enough_and_needed;
+
+    #[test]
+    fn the_floor_is_never_above_the_cost() {
+        assert_enough_and_needed(|random| {
+            // It is tightest one length past the far end.
+            let (a, b) = (random.point(0.3), random.point(1.0));
+            let (point, candidate) =
+                ([2.0 * b[0] - a[0], 2.0 * b[1] - a[1]], Rule::Nearest.candidate([a, b]));
+            let exact =
+                0.5 * dot(difference(point, a), difference(point, a)) - Segment::new([a, b]).length_sq;
+            [Rule::Nearest.floor(point, &candidate), exact]
+                .map(|floor| floor <= Rule::Nearest.cost(point, &candidate))
+        });
+    }
+}

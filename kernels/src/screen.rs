@@ -26,7 +26,7 @@ impl Pack {
         let shrink = one / length_sq.sqrt();
         let unit = [
             tiny.if_less(length_sq, step[0] * shrink, one),
-            tiny.if_less(length_sq, step[1] * shrink, one - one),
+            tiny.if_less(length_sq, step[1] * shrink, one.constant(0.0)),
         ];
         Self {
             direction: [narrow(unit[0]), narrow(unit[1])],
@@ -153,5 +153,57 @@ impl Margin {
     pub fn limit_sq(self, least_sq: f32) -> f32 {
         let limit = least_sq.sqrt() * self.factor + self.term;
         limit * limit
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lanes::Portable;
+    use crate::margins::Random;
+    use crate::margins::assert_enough_and_needed;
+
+    /// Whether the winner among eight edges at one distance survives under each margin.
+    fn survives(random: &mut Random, [reach, distance, length]: [f64; 3], margins: [Margin; 2]) -> [bool; 2] {
+        let point = if reach == 0.0 { [0.0; 2] } else { random.point(reach / 2.0) };
+        let edges = [(); LANES].map(|()| random.edge_at(point, distance, length));
+        let costs = edges.map(|edge| Segment::new(edge).distance_sq(point));
+        let winner = (0..LANES).min_by(|&a, &b| costs[a].total_cmp(&costs[b])).unwrap();
+        let packs = [Pack::new(&Segment::new(Portable.transpose(edges.each_ref())), [0; LANES])];
+        let lanes = point.map(|value| Portable.splat32(value as f32));
+        margins.map(|margin| {
+            packs[0].within(Portable, lanes, margin.limit_sq(least_sq(Portable, &packs, lanes))) >> winner & 1
+                == 1
+        })
+    }
+
+    #[test]
+    fn the_margin_covers_the_rows_reach() {
+        assert_enough_and_needed(|random| {
+            survives(random, [1.0, 1e-3, 1.0], [Margin::new(1.0, 1.0), Margin::new(0.0, 1.0)])
+        });
+    }
+
+    #[test]
+    fn the_margin_covers_the_distance() {
+        let margin = Margin::new(1.0, 1.0);
+        assert_enough_and_needed(|random| {
+            survives(random, [1.0, 1e4, 1.0], [margin, Margin { factor: 1.0, ..margin }])
+        });
+    }
+
+    #[test]
+    fn the_margin_covers_a_very_long_edge() {
+        assert_enough_and_needed(|random| {
+            survives(random, [1.0, 1.0, 1e12], [Margin::new(1.0, 1e12), Margin::new(1.0, 0.0)])
+        });
+    }
+
+    #[test]
+    fn the_margin_covers_squares_that_vanish() {
+        let margin = Margin::new(0.0, 1e-30);
+        assert_enough_and_needed(|random| {
+            survives(random, [0.0, 1e-21, 0.0_f64.next_up()], [margin, Margin { term: 0.0, ..margin }])
+        });
     }
 }

@@ -36,7 +36,9 @@ impl Verdict {
             for [a, b] in shape.edges() {
                 let step = [lon_step(a[0], b[0]), b[1] - a[1]];
                 let pieces = ((step[0].abs() + step[1].abs()) / PIECE_DEG).ceil().max(1.0);
-                let length = DEGREE_M * step[0].hypot(step[1]) / pieces;
+                let widest =
+                    if a[1] * b[1] > 0.0 { a[1].abs().min(b[1].abs()).to_radians().cos() } else { 1.0 };
+                let length = DEGREE_M * (step[0] * widest).hypot(step[1]) / pieces;
                 for piece in 0..pieces as usize {
                     let at = |share: f64| {
                         [0, 1].map(|axis| a[axis] + step[axis] * (piece as f64 + share) / pieces)

@@ -116,7 +116,7 @@ fn scale(cells: &[&Cell], document: &mut Document) -> Result<()> {
         Spread::exactly((memory(cell).built_bytes + memory(cell).cache_bytes) as f64)
     });
     for mut line in with_cache.into_iter().filter(|line| is_ours(&line.name)) {
-        (line.name, line.look.is_square) = (format!("{} with its lists", line.name), true);
+        (line.name, line.look.is_square) = (format!("{} + list room", line.name), true);
         kept.push(line);
     }
     let title = format!("Heap memory once built, and after {rows} rows");
@@ -126,7 +126,7 @@ fn scale(cells: &[&Cell], document: &mut Document) -> Result<()> {
         let each = units::number(memory(cell).built_bytes as f64 / cell.key.segments as f64);
         vec![work(cell), cell.key.variant.clone(), each, units::bytes(memory(cell).cache_bytes as f64)]
     });
-    document.details(["Work", "Variant", "Bytes a segment", "Added by the call"], rows);
+    document.details(["Work", "Variant", "Bytes a segment", "Reserved by the call"], rows);
     Ok(())
 }
 

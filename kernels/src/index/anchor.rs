@@ -89,3 +89,33 @@ impl Anchor {
         farthest_sq.if_less(value.constant(self.range_sq), bounded, value)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use geographiclib_rs::{DirectGeodesic, Geodesic};
+
+    use super::*;
+    use crate::margins::assert_enough_and_needed;
+
+    #[test]
+    fn a_place_as_near_as_the_best_is_never_ruled_out() {
+        let earth = Geodesic::wgs84();
+        assert_enough_and_needed(|random| {
+            let (lat, azimuth, length) =
+                (random.between(-89.0, 89.0), random.between(0.0, 360.0), random.between(2e6, 19.9e6));
+            let at = |azimuth, length| {
+                let (lat, lon): (f64, f64) = earth.direct(lat, 0.0, azimuth, length);
+                [lon, lat]
+            };
+            let vertex = at(azimuth + random.between(-8.0, 8.0), length + random.between(-5e4, 5e4));
+            let (anchor, rival) =
+                (Anchor::new([0.0, lat], vertex, length), Place::new(at(azimuth, length)).position_m);
+            let gap_sq = |from| dot3(difference3(rival, from), difference3(rival, from));
+            let (from_image, from_anchor_sq) = (gap_sq(anchor.image).sqrt(), gap_sq(anchor.position));
+            [
+                anchor.unless_loses(from_image, from_anchor_sq, 0.0) == 0.0,
+                from_image <= anchor.limit.get() || from_anchor_sq >= anchor.range_sq,
+            ]
+        });
+    }
+}

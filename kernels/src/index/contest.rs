@@ -51,3 +51,30 @@ impl<V: Vector<f32>> Contest<V> {
             & (distance * self.limits[3]).less_bits(to_west - north)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lanes::{LANES, Machine, Portable};
+    use crate::margins::assert_enough_and_needed;
+    use crate::screen::Pack;
+    use crate::segment::Segment;
+
+    #[test]
+    fn an_edge_that_wins_at_a_corner_is_kept() {
+        assert_enough_and_needed(|random| {
+            // Two long edges that are level at the north-east corner; the first is nearer the centre.
+            let (distance, corner) = (random.between(3.0, 100.0), [2.0; 2]);
+            let [x, y] = [random.between(0.1, 1.0), random.between(0.1, 1.0)];
+            let [x, y] = [x, y].map(|part| part / x.hypot(y));
+            let [nearest, rival] = [-distance, distance * (1.0 - 1e-12)].map(|side| {
+                let ends = [-50.0, 50.0]
+                    .map(|along| [corner[0] + side * x - along * y, corner[1] + side * y + along * x]);
+                Pack::new(&Segment::new(Portable.transpose([&ends; LANES])), [0; LANES]).lines(Portable)
+            });
+            [Margin::new(4.0, 100.0), Margin { factor: 1.0 - Margin::ROUNDING, term: 0.0 }].map(|margin| {
+                Contest::new(&nearest, [Portable.splat32(1.0); 2], [1.0; 2], margin).losers(&rival) == 0
+            })
+        });
+    }
+}

@@ -271,3 +271,93 @@ impl Globe {
         best
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use geographiclib_rs::{DirectGeodesic, Geodesic};
+
+    use super::*;
+    use crate::margins::Random;
+    use crate::margins::assert_enough_and_needed;
+
+    /// A place at this geodesic distance, in any direction.
+    fn at(random: &mut Random, [lon, lat]: [f64; 2], distance_m: f64) -> [f64; 2] {
+        static EARTH: std::sync::LazyLock<Geodesic> = std::sync::LazyLock::new(Geodesic::wgs84);
+        let (lat, lon): (f64, f64) = EARTH.direct(lat, lon, random.between(0.0, 360.0), distance_m);
+        [lon, lat]
+    }
+
+    fn anywhere(random: &mut Random) -> [f64; 2] {
+        [random.between(-180.0, 180.0), random.between(-89.9, 89.9)]
+    }
+
+    fn chord_m(from: [f64; 3], to: [f64; 2]) -> f64 {
+        let chord = difference3(Place::new(to).position_m, from);
+        dot3(chord, chord).sqrt()
+    }
+
+    #[test]
+    fn the_error_covers_both_ranges_of_the_formula() {
+        for [low, high] in [[1e2, 3e3], [2e6, 2.6e6]] {
+            assert_enough_and_needed(|random| {
+                let (point, truth) = (anywhere(random), random.between(low, high));
+                let error =
+                    (Viewpoint::new(point).distance_sq([at(random, point, truth); 2]).sqrt() - truth).abs();
+                let one_term = if high < 1e4 { RELATIVE_ERROR * truth } else { ERROR_M };
+                [truth + 2.0 * error <= with_error(truth), error <= one_term / 2.0]
+            });
+        }
+    }
+
+    #[test]
+    fn the_window_covers_the_chords_of_equal_geodesics() {
+        assert_enough_and_needed(|random| {
+            let (point, distance) = (anywhere(random), 10f64.powf(random.between(4.0, 7.29)));
+            let [one, other] =
+                [(); 2].map(|()| chord_m(Place::new(point).position_m, at(random, point, distance)));
+            [curvature_window(one), 0.0].map(|window| other <= with_error(one + window))
+        });
+    }
+
+    #[test]
+    fn the_bow_covers_the_middle_of_an_edge() {
+        assert_enough_and_needed(|random| {
+            let (a, step) = (anywhere(random).map(|value| 0.97 * value), random.point(2.0));
+            let [middle, b] = [0.5, 1.0].map(|share| [a[0] + share * step[0], a[1] + share * step[1]]);
+            let (from, to) = (Place::new(a), Place::new(b));
+            let stray =
+                chord_m([0, 1, 2].map(|axis| (from.position_m[axis] + to.position_m[axis]) / 2.0), middle);
+            [bow_m([a, b], from.parallel.cos), 0.0].map(|bow| stray <= with_error(bow))
+        });
+    }
+
+    /// A square, a row in it, and two places at one distance from the row, within the flat range.
+    fn level_pair(random: &mut Random) -> Option<(Bounds, [f64; 2], f64, Ends)> {
+        let (centre, half) = (anywhere(random), 10f64.powf(random.between(-4.0, -1.0)));
+        let rows = Bounds { low: centre.map(|value| value - half), high: centre.map(|value| value + half) };
+        let reach = Globe::flat_range(&rows).filter(|&range| range > 1.0)? * random.between(0.0, 1.0).sqrt();
+        let row = centre.map(|value| value + random.between(-half, half));
+        Some((rows, row, reach, [(); 2].map(|()| at(random, row, reach))))
+    }
+
+    #[test]
+    fn the_distortion_covers_a_squares_flat_frame() {
+        assert_enough_and_needed(|random| {
+            let Some((rows, row, reach, places)) = level_pair(random) else { return [true; 2] };
+            let (lengths, Distortion { relative, absolute }) =
+                (Globe::unit_lengths(rows.centre()[1]), Globe::distortion(&rows, reach));
+            let [one, other] = places
+                .map(|place| ((place[0] - row[0]) * lengths[0]).hypot((place[1] - row[1]) * lengths[1]));
+            [relative, 0.0].map(|relative| one <= other * (1.0 + relative) + absolute)
+        });
+    }
+
+    #[test]
+    fn the_spread_covers_a_rows_flat_map() {
+        assert_enough_and_needed(|random| {
+            let Some((_, row, _, places)) = level_pair(random) else { return [true; 2] };
+            let [one, other] = places.map(|place| FlatMap::new(row).gap_from(place)).map(|gap| dot(gap, gap));
+            [FLAT_SPREAD, 1.0].map(|spread| one <= spread * other)
+        });
+    }
+}

@@ -148,3 +148,23 @@ impl Square<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::margins::assert_enough_and_needed;
+
+    #[test]
+    fn a_square_holds_its_rows() {
+        assert_enough_and_needed(|random| {
+            let (corner, row) = (random.point(1e4), random.point(1.0));
+            let grid = Grid::new(1, |_| [corner, [-corner[0], -corner[1]]], |_| 1.0);
+            let (steps, true) = grid.steps(row) else { return [true; 2] };
+            let square = grid.square(steps, 5);
+            let holds =
+                |axis: usize| (square.bounds().low[axis]..=square.bounds().high[axis]).contains(&row[axis]);
+            let moved = (square.local(0, row[0]) - f64::from(steps[0] % 32)).abs();
+            [holds(0) && holds(1) && moved <= Square::ROUNDING, square.local(0, row[0]) >= 0.0]
+        });
+    }
+}

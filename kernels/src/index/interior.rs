@@ -339,3 +339,29 @@ fn may_meet(ends: Ends, rows: &Bounds) -> bool {
     let (side, slack) = (cross(step, from_a), 8.0 * f64::EPSILON * size + ON_EDGE);
     a[0] <= rows.high[0] && side + up + right.max(0.0) >= -slack && side + right.min(0.0) <= slack
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lanes::Portable;
+    use crate::margins::assert_enough_and_needed;
+
+    #[test]
+    fn an_edge_that_a_row_seems_to_lie_on_meets_its_cell() {
+        assert_enough_and_needed(|random| {
+            let high = random.point(1.0);
+            let (ends, rows) = (
+                canonical(random.edge_at(high, 0.0, 3.0)),
+                Bounds { low: high.map(|value| value - 0.3), high },
+            );
+            let is_on =
+                crossings(high.map(|value| Portable.splat64(value)), Portable.transpose([&ends; LANES])).1
+                    != 0;
+            let (step, sides) = (difference(ends[1], ends[0]), difference(rows.high, rows.low));
+            let greatest = cross(step, difference(rows.low, ends[0]))
+                + step[0] * sides[1]
+                + (-step[1] * sides[0]).max(0.0);
+            [may_meet(ends, &rows), greatest >= 0.0].map(|meets| meets || !is_on)
+        });
+    }
+}

@@ -201,3 +201,41 @@ impl Metric for Plane {
         Distortion::default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::margins::assert_enough_and_needed;
+
+    #[test]
+    fn an_edge_is_never_pruned_at_its_own_cost() {
+        assert_enough_and_needed(|random| {
+            let (height, length) = (random.between(1.0, 2.0), random.between(1.0, 2.0));
+            let cost = Plane::cost(&[0.5, height], [[0.0, 0.0], [length, 0.0]]);
+            [limit_sq(cost), cost.next_up()].map(|limit| height * height < limit)
+        });
+    }
+
+    #[test]
+    fn nor_where_its_cost_vanishes() {
+        assert_enough_and_needed(|random| {
+            let height = random.between(1e-120, 1e-100);
+            let cost = Plane::cost(&[5e-60, height], [[0.0, 0.0], [1e-59, 0.0]]);
+            [limit_sq(cost), cost * (1.0 + LIMIT_SLACK)].map(|limit| height * height < limit)
+        });
+    }
+
+    #[test]
+    fn a_box_is_widened_by_as_much_as_the_formula_falls_short() {
+        assert_enough_and_needed(|random| {
+            // Whole coordinates, so that the truth can be had in integers.
+            let point = random.point(1e12).map(f64::round);
+            let [a, b] = random.edge_at(point, 10.0, 1e14).map(|end| end.map(f64::round));
+            let [step, from_a] = [b, point].map(|to| difference(to, a).map(|part| part as i128));
+            let length = Segment::new([a, b]).length_sq.sqrt();
+            let truth = (step[0] * from_a[1] - step[1] * from_a[0]).abs() as f64 / length;
+            [BOX_SLACK, 0.0]
+                .map(|slack| truth - slack * length < limit_sq(Plane::cost(&point, [a, b])).sqrt())
+        });
+    }
+}
