@@ -23,6 +23,9 @@ pub const WARM_UP: (usize, u64) = (1_000_000, 2);
 
 const MOST_SAMPLES: usize = 15;
 
+/// A call this short is made once more, untimed, before each sample.
+const BRIEF_NS: u64 = 5_000_000;
+
 /// How a run measures.
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -107,6 +110,12 @@ impl Trial {
                     if round == 0 || *spent < settings.cell_time {
                         progress.set_message(format!("{}, {count} rows", contender.variant));
                         let start = Instant::now();
+                        // A brief call would otherwise pay for the caches that the variant before it left.
+                        if contender.latest.is_some_and(|(_, ns)| ns < BRIEF_NS)
+                            && !contender.variant.is_python()
+                        {
+                            contender.sample(&rows)?;
+                        }
                         let (sample, found) = contender.sample(&rows)?;
                         cell.push(sample);
                         let warm = contender

@@ -68,8 +68,14 @@ fn table(cells: &[&Cell], keys: &[&CellKey], document: &mut Document) {
         [variant.clone(), isa.clone()].into_iter().chain(shown).collect()
     });
     let header = ["Variant", "ISA", "Prepare"].map(str::to_owned).into_iter();
-    document
-        .table(header.chain(sizes.iter().map(|&rows| format!("{} rows", units::count(rows as f64)))), rows);
+    document.table(
+        header.chain(
+            sizes.iter().map(|&rows| {
+                format!("{} row{}", units::count(rows as f64), if rows == 1 { "" } else { "s" })
+            }),
+        ),
+        rows,
+    );
 }
 
 fn charts(cells: &[&Cell], workload: &str, document: &mut Document) -> Result<()> {

@@ -232,12 +232,22 @@ impl LazyCells {
     /// Fewer rows bring hardly any cell to its price.
     const FEWEST_ROWS: usize = 2_048;
 
+    /// Nor do they repay clearing the room for lists, until about three are in sight for each edge.
+    const ROWS_PER_EDGE: usize = 3;
+    const ENOUGH_ROWS: usize = 1 << 17;
+
     #[inline(always)]
-    pub fn get(&self, rows: usize, make: impl FnOnce() -> Cells) -> Option<&Cells> {
+    pub fn get<const N: usize>(
+        &self,
+        group: &Group<N>,
+        edges: usize,
+        make: impl FnOnce() -> Cells,
+    ) -> Option<&Cells> {
         self.cells.get().or_else(|| {
-            let before = self.rows_seen.fetch_add(rows, Relaxed);
-            (before < Self::FEWEST_ROWS && before + rows >= Self::FEWEST_ROWS)
-                .then(|| self.cells.get_or_init(make))
+            let seen = self.rows_seen.fetch_add(group.len, Relaxed) + group.len;
+            let is_repaid = seen.saturating_mul(group.promise as usize)
+                >= (Self::ROWS_PER_EDGE * edges).min(Self::ENOUGH_ROWS);
+            (edges > 0 && seen >= Self::FEWEST_ROWS && is_repaid).then(|| self.cells.get_or_init(make))
         })
     }
 }

@@ -6,6 +6,7 @@ use crate::lanes::Real;
 /// Items that still share a key in runs longer than this are sorted again on a finer grid.
 const LONGEST_TIED_RUN: usize = 32;
 const RADIX_BITS: u32 = 11;
+const FEWEST_FOR_RADIX: usize = 256;
 
 /// For each of the curve's four orientations and four bits of each axis: the next eight bits of
 /// the key, above the next orientation.
@@ -78,7 +79,17 @@ pub(super) fn sort(
         return curve;
     }
     // About a hundred grid cells for each item keep ties rare.
-    let key_bits = (items.len().ilog2() + 8).min(32);
+    sort_along(curve, (items.len().ilog2() + 8).min(u32::BITS), items, centre, settle);
+    curve
+}
+
+fn sort_along(
+    curve: Curve,
+    key_bits: u32,
+    items: &mut [u32],
+    centre: &impl Fn(u32) -> [f64; 2],
+    settle: &impl Fn(&mut [u32]),
+) {
     let steps = key_bits.div_ceil(8);
     let keyed =
         items.iter().map(|&item| [curve.position(centre(item), steps) >> (8 * steps - key_bits), item]);
@@ -87,17 +98,23 @@ pub(super) fn sort(
 
     let mut start = 0;
     for run in keyed.chunk_by(|a, b| a[0] == b[0]) {
-        match run.len() {
+        let tied = &mut items[start..start + run.len()];
+        match tied.len() {
             1 => {}
-            ..=LONGEST_TIED_RUN => settle(&mut items[start..start + run.len()]),
-            _ => _ = sort(&mut items[start..start + run.len()], centre, settle),
+            ..=LONGEST_TIED_RUN => settle(tied),
+            // The same curve first, so that a position along it still says where an item is.
+            _ if key_bits < u32::BITS => sort_along(curve, u32::BITS, tied, centre, settle),
+            _ => _ = sort(tied, centre, settle),
         }
         start += run.len();
     }
-    curve
 }
 
 fn radix_sort(mut pairs: Vec<[u32; 2]>, key_bits: u32) -> Vec<[u32; 2]> {
+    if pairs.len() < FEWEST_FOR_RADIX {
+        pairs.sort_unstable();
+        return pairs;
+    }
     let passes = key_bits.div_ceil(RADIX_BITS);
     let digit_bits = key_bits.div_ceil(passes);
     let mut sorted = vec![[0; 2]; pairs.len()];

@@ -28,7 +28,7 @@ const LAST_EDGE: u32 = 1 << 31;
 const SEARCH_COST: u32 = 64;
 
 /// A square with more candidates than this gets no lists. Its cells are tried in their turn.
-const MOST_CANDIDATES: usize = 8_192;
+const MOST_CANDIDATES: usize = 1_024;
 
 /// A row whose computed distance to an edge is 0 has a cross product with it below this: the
 /// product itself squares to nothing, or the row is within 1e-162 of an end of an edge under 3e50 long.
@@ -142,7 +142,7 @@ impl Interiors {
             )
         };
         let (mut unlisted, mut is_on_edge) = (group.rows(), [false; N]);
-        if let Some(cells) = self.cells.get(if self.len == 0 { 0 } else { group.len }, make_cells) {
+        if let Some(cells) = self.cells.get(group, self.len, make_cells) {
             let slots = cells.locate_and_refine(group, 2, &mut |square, inherited, most| {
                 enter!(machine, self.split(machine, square, inherited, most))
             });
@@ -267,16 +267,15 @@ impl Interiors {
         let mut candidates: Vec<_> =
             inherited[..listed].iter().map(|word| candidate(word & !LAST_EDGE)).collect();
         if inherited.is_empty() {
-            let most = most_candidates.min(MOST_CANDIDATES);
             self.leaves_over(machine, rows, |leaf| {
                 let edges = (leaf * LANES..self.len.min((leaf + 1) * LANES)).map(|id| candidate(id as u32));
                 candidates.extend(edges.filter(|&(of, _, ends)| {
                     self.polygons[of as usize].left <= rows.high[0] && is_in_reach(ends, &rows)
                 }));
-                candidates.len() <= most
+                candidates.len() <= MOST_CANDIDATES
             });
-            if candidates.len() > most {
-                return (most == MOST_CANDIDATES).then(Split::unlisted);
+            if candidates.len() > most_candidates.min(MOST_CANDIDATES) {
+                return (candidates.len() > MOST_CANDIDATES).then(Split::unlisted);
             }
             candidates.sort_by_key(|&(of, ..)| (self.polygons[of as usize].block, of));
         }

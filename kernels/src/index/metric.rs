@@ -16,7 +16,7 @@ pub(super) trait Metric: Sized {
     /// What the deciding formula needs to know of a point.
     type View<R: Real>;
 
-    /// The time to search the tree for a row, in that to measure a quad of edges.
+    /// The time to search the tree for a row, in that to measure a quad of edges. Among points it is half.
     const SEARCH_COST: u32;
 
     /// Adds an edge as the pieces that it is stored in, which are the same for its reverse.

@@ -77,9 +77,16 @@ impl<G: Metric> Outlines<G> {
         within: f64,
         work: &mut Workspace,
     ) {
-        let make_cells = || Cells::new(self.grid(), self.edges.len, G::SEARCH_COST, self.cache_bytes);
+        let make_cells = || {
+            Cells::new(
+                self.grid(),
+                self.edges.len,
+                G::SEARCH_COST >> u8::from(self.edges.is_points),
+                self.cache_bytes,
+            )
+        };
         let mut unlisted = group.rows();
-        if let Some(cells) = self.cells.get(if self.edges.len == 0 { 0 } else { group.len }, make_cells) {
+        if let Some(cells) = self.cells.get(group, self.edges.len, make_cells) {
             let slots = cells.locate_and_refine(group, 1, &mut |square, inherited, most_candidates| {
                 let source = (&self.metric, &self.edges);
                 enter!(machine, work.shortlister.split(machine, source, square, inherited, most_candidates))

@@ -10,7 +10,7 @@ use crate::screen::{Lines, Margin, Pack, least_sq};
 use crate::segment::Segment;
 
 /// A square with more candidates than this gets no lists. Its cells are tried in their turn.
-const MOST_CANDIDATES: usize = 4_096;
+const MOST_CANDIDATES: usize = 2_048;
 
 /// Room for a square's candidates, as ids and then in its own frame, whose unit is a step of y.
 #[derive(Default)]
@@ -39,9 +39,9 @@ impl Shortlister {
         self.ids.extend(inherited);
         self.ids.dedup();
         if inherited.is_empty() {
-            self.gather(machine, (metric, edges), square, most_candidates.min(MOST_CANDIDATES));
+            self.gather(machine, (metric, edges), square);
             if self.ids.len() > most_candidates.min(MOST_CANDIDATES) {
-                return (most_candidates >= MOST_CANDIDATES).then(Split::unlisted);
+                return (self.ids.len() > MOST_CANDIDATES).then(Split::unlisted);
             }
         }
         let Some((aspect, margin)) = self.frame::<M, G>(machine, edges, square) else {
@@ -130,7 +130,7 @@ impl Shortlister {
         );
     }
 
-    /// Takes every edge that could win in the square from the tree, and stops at over `most`.
+    /// Takes every edge that could win in the square from the tree, and stops at too many.
     /// Takes none if the square is too wide, or too far from any edge, for a flat frame.
     #[inline(always)]
     fn gather<M: Machine, G: Metric>(
@@ -138,7 +138,6 @@ impl Shortlister {
         machine: M,
         (metric, edges): (&G, &Edges),
         square: &Square<'_>,
-        most: usize,
     ) {
         let rows = square.bounds();
         let (centre, half_diagonal) = (rows.centre(), rows.half_diagonal(G::unit_lengths(rows.centre()[1])));
@@ -153,7 +152,7 @@ impl Shortlister {
         let radius = (nearest + 2.0 * half_diagonal) * (1.0 + distortion.relative) + distortion.absolute;
         metric.leaves_within(machine, centre, radius, |leaf| {
             self.ids.extend((leaf * LANES..edges.len.min((leaf + 1) * LANES)).map(|id| id as u32));
-            self.ids.len() <= most
+            self.ids.len() <= MOST_CANDIDATES
         });
     }
 
