@@ -250,10 +250,10 @@ fn awkward_and_large_towns_give_the_scans_bits() {
     let small = Town::new(3_000, 2).streets(SpaceName::Planar);
     for town in small.awkward().unwrap().into_iter().chain([Town::new(200_000, 3).streets(SpaceName::Planar)])
     {
-        let (blocks, rows) = (town.planar().unwrap(), town.rows(150_000, 1));
+        let (blocks, rows) = (town.planar().unwrap(), town.rows(600_000, 1));
         let found = Index::new(blocks).unwrap().nearest(Points::planar(&rows.x, &rows.y).unwrap());
-        let sampled: Vec<_> = (0..150_000).step_by(100).map(|row| rows.point(row)).collect();
+        let sampled: Vec<_> = (0..600_000).step_by(400).map(|row| rows.point(row)).collect();
         let scanned = ask(Planar, &Simd::new(blocks, Rule::Nearest).unwrap(), &sampled);
-        assert!(found.iter().step_by(100).eq(scanned.iter()), "{}", town.name);
+        assert!(found.iter().step_by(400).eq(scanned.iter()), "{}", town.name);
     }
 }

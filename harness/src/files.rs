@@ -21,8 +21,22 @@ pub fn write_whole(folder: &Path, name: &str, contents: &str) -> Result<()> {
 /// The last line of every page that the harness writes.
 pub const SIGNATURE: &str = "<!-- Written by nearblock-harness. -->\n";
 
+/// [`claim_pages`] for a command that stores its results under `own_name`. It also fails where the
+/// folder holds the other command's results, whose report would be overwritten.
+pub fn claim_folder(folder: &Path, own_name: &str) -> Result<()> {
+    for name in [crate::results::FILE_NAME, crate::compare::record::FILE_NAME] {
+        let other = folder.join(name);
+        ensure!(
+            name == own_name || !other.exists(),
+            "{} belongs to another kind of report; choose another folder",
+            other.display()
+        );
+    }
+    claim_pages(folder)
+}
+
 /// Creates a report's folder, and fails if a report there would overwrite someone else's page.
-pub fn claim_folder(folder: &Path) -> Result<()> {
+pub fn claim_pages(folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     for page in ["README.md", "index.html"].map(|name| folder.join(name)) {
         let is_foreign = std::fs::read(&page)

@@ -3,6 +3,7 @@
 //! The library serves the `nearblock-harness` command, the criterion benchmarks and the tests.
 
 pub mod check;
+pub mod compare;
 pub mod files;
 pub mod measure;
 pub mod memory;

@@ -6,8 +6,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use nearblock_harness::compare::Compare;
+use nearblock_harness::compare::probe::Probe;
+use nearblock_harness::compare::record::{self, Comparison};
 use nearblock_harness::report::{self, Document};
-use nearblock_harness::results::Results;
+use nearblock_harness::results::{self, Results};
 use nearblock_harness::sweep::Sweep;
 
 /// Times nearblock's kernels beside their peers, and draws the comparison.
@@ -24,11 +27,19 @@ struct Arguments {
 enum Command {
     /// Time each variant at each size and write a report (the default)
     Sweep(Sweep),
-    /// Redraw a report from its stored results
+    /// Tell whether a change made a kernel slower
+    Compare(Compare),
+    /// Redraw a report from its stored results, or draw the history of a folder of sweeps
     Report {
-        /// A folder that holds results.json
+        /// A report's folder, or a folder of them
         dir: PathBuf,
+        /// The variant that a history's times are divided by [default: rstar]
+        #[arg(long, value_name = "NAME")]
+        peer: Option<String>,
     },
+    /// Take one sample for another harness's `compare`
+    #[command(hide = true)]
+    Probe(Probe),
 }
 
 fn main() -> ExitCode {
@@ -42,7 +53,21 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Sweep(sweep) => publish(&report::sweep(&sweep.run()?)?, &sweep.out)?,
-        Command::Report { dir } => publish(&report::sweep(&Results::load(&dir)?)?, &dir)?,
+        Command::Compare(compare) => {
+            let comparison = compare.run()?;
+            publish(&report::comparison(&comparison)?, &compare.out)?;
+            return Ok(comparison.exit_code().into());
+        }
+        Command::Report { dir, peer } => {
+            let document = match (dir.join(results::FILE_NAME).exists(), dir.join(record::FILE_NAME).exists())
+            {
+                (true, _) => report::sweep(&Results::load(&dir)?)?,
+                (_, true) => report::comparison(&Comparison::load(&dir)?)?,
+                _ => report::history(&dir, peer.as_deref())?,
+            };
+            publish(&document, &dir)?;
+        }
+        Command::Probe(probe) => println!("{}", probe.run()?),
     }
     Ok(ExitCode::SUCCESS)
 }

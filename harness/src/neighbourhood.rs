@@ -16,11 +16,8 @@ const MOST_EDGES: usize = 1_500;
 const POINTS_IN_VIEW: usize = 90;
 
 impl Map {
-    /// A square around a typical row, wide enough to hold a few dozen blocks. Only a plane is drawn.
+    /// A square around a typical row of a planar workload, wide enough to hold a few dozen blocks.
     pub fn of(workload: &Workload, setup: Setup) -> Result<Option<Self>> {
-        if workload.planar().is_none() {
-            return Ok(None);
-        }
         let rows = workload.rows(50_000, TIMED_SEED);
         let points = || (0..rows.x.len()).map(|row| rows.point(row));
         let middle = [&rows.x, &rows.y].map(|column| median(column.iter().copied()));

@@ -21,6 +21,8 @@ const LARGE_TOWN_SEGMENTS: usize = 30_000;
 pub enum Section {
     /// Every variant from 1k to 1M rows
     Ladder,
+    /// A picture of some rows tied to their blocks
+    Map,
     /// The kernels from 1 to 1k rows, where threads and compiling begin to pay
     Small,
     /// The index beside its peers, on each kind of block and in each space
@@ -63,13 +65,13 @@ impl Plan {
     /// Fails, with the reason, if the section has nothing to time under this rule and space.
     pub fn allows(&self, section: Section) -> Result<()> {
         let name = section.name();
-        let is_any_rule = matches!(section, Section::Ladder | Section::Small);
+        let is_any_rule = matches!(section, Section::Ladder | Section::Map | Section::Small);
         ensure!(
             is_any_rule || self.setup.rule == Rule::Nearest,
             "the {name} section has only the nearest rule"
         );
         ensure!(
-            section != Section::Cliffs || self.space == SpaceName::Planar,
+            !matches!(section, Section::Map | Section::Cliffs) || self.space == SpaceName::Planar,
             "the {name} section is planar"
         );
         Ok(())
@@ -97,6 +99,7 @@ impl Plan {
         };
         match section {
             Section::Ladder => add(self.ladder_workload()?, &sizes(&LADDER_ROWS), &|_| true),
+            Section::Map => add(self.ladder_workload()?, &[], &|_| true),
             Section::Small => add(self.ladder_workload()?, &SMALL_ROWS, &Variant::is_ours),
             Section::Index => {
                 let main = self.workload(LARGE_TOWN_SEGMENTS, self.space)?;

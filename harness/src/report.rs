@@ -1,7 +1,9 @@
 //! Reports: tables and charts drawn from stored results.
 
 mod chart;
+mod comparison;
 mod document;
+mod history;
 mod index;
 mod ladder;
 mod map;
@@ -11,7 +13,9 @@ mod units;
 
 use anyhow::Result;
 
+pub use comparison::comparison;
 pub use document::Document;
+pub use history::history;
 
 use crate::results::{Cell, Environment, Results};
 

@@ -196,8 +196,12 @@ impl Results {
 
     /// Reads the results in a report's folder.
     pub fn load(folder: &Path) -> Result<Self> {
-        let path = folder.join(FILE_NAME);
-        let results: Self = load_versioned(&path, FORMAT)?;
+        Self::load_file(&folder.join(FILE_NAME))
+    }
+
+    /// Reads a results file of any name.
+    pub fn load_file(path: &Path) -> Result<Self> {
+        let results: Self = load_versioned(path, FORMAT)?;
         for Cell { key, build_ns, query_ns, .. } in &results.cells {
             ensure!(
                 key.rows > 0

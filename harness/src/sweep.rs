@@ -46,8 +46,8 @@ pub struct Sweep {
     /// Threads for the parallel variants [default: one for each core]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
     threads: Option<usize>,
-    /// Run these sections, and keep the others that DIR holds [default: all, or only the ladder
-    /// with --blocks, --variants or --rows]
+    /// Run these sections, and keep the others that DIR holds [default: all, or the ladder and
+    /// the map with --blocks, --variants or --rows]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     sections: Vec<Section>,
     /// Also time the Python peers, in an interpreter that has benches/requirements.txt
@@ -80,7 +80,7 @@ impl Sweep {
         let settings = self.settings()?;
         let plan = self.plan(settings.setup)?;
         self.sections.iter().try_for_each(|&section| plan.allows(section))?;
-        claim_folder(&self.out)?;
+        claim_folder(&self.out, results::FILE_NAME)?;
         let keeps_others = !self.sections.is_empty() && self.out.join(results::FILE_NAME).exists();
         let mut results = if keeps_others { Results::load(&self.out)? } else { Results::empty() };
         rayon::ThreadPoolBuilder::new().num_threads(settings.threads).build_global()?;
@@ -98,13 +98,13 @@ impl Sweep {
                 old.name == run.name
                     && (section != Section::Index || old.workloads.first() == run.workloads.first())
             });
-            for trial in &trials {
+            if section == Section::Map {
+                results.map = Map::of(&trials[0].workload, settings.setup)?;
+            }
+            for trial in trials.iter().filter(|trial| !trial.rows.is_empty()) {
                 let progress = progress_bar(&run.name, trial);
                 trial.run(&run.name, &settings, &progress, &mut results)?;
                 progress.finish_and_clear();
-            }
-            if section == Section::Ladder {
-                results.map = Map::of(&trials[0].workload, settings.setup)?;
             }
             results.environment = run.environment.clone();
             results.sections.push(run);
@@ -158,7 +158,7 @@ impl Sweep {
     fn sections(&self) -> impl Iterator<Item = Section> {
         let is_plain = self.blocks.is_none() && self.variants.is_empty() && self.rows.is_empty();
         Section::value_variants().iter().copied().filter(move |section| match self.sections.is_empty() {
-            true => is_plain || *section == Section::Ladder,
+            true => is_plain || matches!(section, Section::Ladder | Section::Map),
             false => self.sections.contains(section),
         })
     }

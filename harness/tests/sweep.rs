@@ -1,18 +1,12 @@
 //! The `sweep` and `report` commands, as users run them.
 
+mod support;
+
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use nearblock_harness::results::Results;
-
-/// The exit code, standard output and standard error.
-fn harness(folder: &Path, arguments: &str) -> (i32, String, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_nearblock-harness"));
-    let output = command.current_dir(folder).args(arguments.split(' ')).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
-}
+use support::harness;
 
 fn write_city(folder: &Path, blocks: &str, geometry: &str, points: &str) {
     fs::write(folder.join(blocks), format!(r#"{{"features":[{{"geometry":{geometry}}}]}}"#)).unwrap();
@@ -79,6 +73,31 @@ fn the_index_is_timed_beside_its_peers_and_a_new_report_leaves_no_old_chart() {
         0
     );
     assert!(!folder.path().join("r/parallel.svg").exists());
+}
+
+#[test]
+fn a_history_shows_creep_against_the_peer_whatever_the_machine() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(harness(folder.path(), "--variants simd,rstar --rows 50 --cell-seconds 0 --out one").0, 0);
+    let mut results = Results::load(&folder.path().join("one")).unwrap();
+    // The names are not in order of time, and the later machine is three times as slow.
+    for (name, year, ours, theirs) in [("b", 2030, 500, 1_000), ("a", 2031, 1_800, 3_000)] {
+        results.environment.time = format!("{year}-01-01T00:00:00Z");
+        (results.cells[0].query_ns, results.cells[1].query_ns) = (vec![ours], vec![theirs]);
+        results.save(&folder.path().join("runs").join(name)).unwrap();
+    }
+    let (code, table, _) = harness(folder.path(), "report runs");
+    let line = table.lines().find(|line| line.starts_with("simd")).unwrap();
+    assert_eq!(
+        (code, line.split_whitespace().collect::<Vec<_>>()),
+        (0, vec!["simd", "0.5x", "0.6x", "+20.0%"])
+    );
+    assert!(folder.path().join("runs/history-1.svg").exists());
+    assert!(harness(folder.path(), "report runs --peer kiddo").2.contains("beside kiddo"));
+
+    fs::write(folder.path().join("runs/c.json"), "{").unwrap();
+    let (code, _, log) = harness(folder.path(), "report runs");
+    assert!(code == 2 && log.contains("c.json is damaged"), "{log}");
 }
 
 #[test]

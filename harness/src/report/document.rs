@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use html_escape::{encode_double_quoted_attribute, encode_text};
 
-use crate::files::{SIGNATURE, claim_folder, write_whole};
+use crate::files::{SIGNATURE, claim_pages, write_whole};
 
 const PAGE_STYLE: &str = "body{font:16px/1.5 system-ui,sans-serif;max-width:62rem;margin:2rem auto;padding:0 1rem;\
     color:#222;background:#fff}table{border-collapse:collapse;display:block;overflow-x:auto;margin:1rem 0;\
@@ -18,6 +18,7 @@ const PAGE_STYLE: &str = "body{font:16px/1.5 system-ui,sans-serif;max-width:62re
 #[derive(Debug, Clone)]
 pub struct Document {
     title: String,
+    is_title_announced: bool,
     parts: Vec<Part>,
 }
 
@@ -43,7 +44,12 @@ enum Part {
 
 impl Document {
     pub(super) fn new(title: &str) -> Self {
-        Self { title: title.to_owned(), parts: Vec::new() }
+        Self { title: title.to_owned(), is_title_announced: false, parts: Vec::new() }
+    }
+
+    /// Makes the title the first line in the terminal too.
+    pub(super) fn announce_title(&mut self) {
+        self.is_title_announced = true;
     }
 
     pub(super) fn heading(&mut self, text: impl Into<String>) {
@@ -81,7 +87,7 @@ impl Document {
     /// Writes the charts, `README.md` and `index.html`, and removes the charts that an earlier
     /// report there had and this one has not.
     pub fn write(&self, folder: &Path) -> Result<()> {
-        claim_folder(folder)?;
+        claim_pages(folder)?;
         let (page, old_page) =
             (self.to_markdown(), std::fs::read_to_string(folder.join("README.md")).unwrap_or_default());
         for part in &self.parts {
@@ -108,7 +114,8 @@ impl Document {
             Part::Table { rows, is_detail: false } => Some(aligned(rows)),
             _ => None,
         });
-        blocks.collect::<Vec<_>>().join("\n")
+        let title = self.is_title_announced.then(|| printable(&self.title) + "\n");
+        title.into_iter().chain(blocks).collect::<Vec<_>>().join("\n")
     }
 
     fn to_markdown(&self) -> String {

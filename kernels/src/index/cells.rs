@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::arena::Arena;
 use super::grid::{CELLS, Grid, Square, cell_at};
-use super::rows::{Group, RowSet};
+use super::rows::{Group, RowSet, WHOLE_ROW};
 use super::slot::{Content, QUAD, Slot, Split};
 use crate::lanes::prefetch;
 
@@ -134,7 +134,11 @@ impl Cells {
             }
             has_split
         };
-        charge_some(group.rows().which(|row| slots[row].is_longer_than(short_quads)), TALLY_STRIDE, 1);
+        charge_some(
+            group.rows().which(|row| slots[row].is_longer_than(short_quads)),
+            TALLY_STRIDE,
+            WHOLE_ROW,
+        );
         let unlisted = group.rows().which(|row| slots[row].is_unlisted());
         let has_split = charge_some(unlisted, 1 + unlisted.len() / TALLY_STRIDE, group.promise);
         if has_split {
@@ -161,7 +165,7 @@ impl Cells {
     }
 
     /// Returns whether it split the point's cell.
-    fn charge(&self, point: [f64; 2], rows: u32, split: &mut Splitter<'_>) -> bool {
+    fn charge(&self, point: [f64; 2], promise: u32, split: &mut Splitter<'_>) -> bool {
         let Some(Spot { slot, at, steps, shift }) = self.descend(point) else { return false };
         let (tally, shift) = match slot == Slot::UNMADE {
             true => (&self.tallies.words()[self.grid.root_at(steps) as usize], shift + 2),
@@ -169,8 +173,8 @@ impl Cells {
         };
         let quads = slot.quads().len() as u32;
         let (work, price) = match quads {
-            0 => (rows * self.search_cost, UNLISTED_PRICE),
-            _ => (rows * quads, LISTED_PRICE + PRICE_PER_QUAD * quads),
+            0 => (promise * self.search_cost / WHOLE_ROW, UNLISTED_PRICE),
+            _ => (promise * quads / WHOLE_ROW, LISTED_PRICE + PRICE_PER_QUAD * quads),
         };
         if shift < FINEST_SHIFT + 2
             || self.slots.is_full()
@@ -245,7 +249,7 @@ impl LazyCells {
     ) -> Option<&Cells> {
         self.cells.get().or_else(|| {
             let seen = self.rows_seen.fetch_add(group.len, Relaxed) + group.len;
-            let is_repaid = seen.saturating_mul(group.promise as usize)
+            let is_repaid = seen.saturating_mul(group.promise as usize) / WHOLE_ROW as usize
                 >= (Self::ROWS_PER_EDGE * edges).min(Self::ENOUGH_ROWS);
             (edges > 0 && seen >= Self::FEWEST_ROWS && is_repaid).then(|| self.cells.get_or_init(make))
         })

@@ -2,10 +2,14 @@
 
 use crate::matches::Best;
 
+/// The [`Group::promise`] of a row that stands for itself alone.
+pub(super) const WHOLE_ROW: u32 = 4;
+
 /// Up to `N` rows, and the best that is known for each. `N` is a multiple of the lanes.
 pub(super) struct Group<const N: usize> {
     pub len: usize,
-    /// How many rows each of these stands for, since a long call will bring more to the same places.
+    /// How many quarters of a row each of these counts for in a cell's tally. A long call will bring
+    /// more to the same places, and a call in spatial order gains little from lists.
     pub promise: u32,
     pub x: [f64; N],
     pub y: [f64; N],
@@ -16,7 +20,7 @@ pub(super) struct Group<const N: usize> {
 impl<const N: usize> Group<N> {
     #[inline(always)]
     pub fn new() -> Self {
-        Self { len: 0, promise: 1, x: [0.0; N], y: [0.0; N], costs: [0.0; N], blocks: [0; N] }
+        Self { len: 0, promise: WHOLE_ROW, x: [0.0; N], y: [0.0; N], costs: [0.0; N], blocks: [0; N] }
     }
 
     #[inline(always)]

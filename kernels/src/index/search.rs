@@ -3,7 +3,7 @@
 use super::interior::Interiors;
 use super::metric::Metric;
 use super::outline::{Outlines, Workspace};
-use super::rows::Group;
+use super::rows::{Group, WHOLE_ROW};
 use crate::blocks::{PathKind, Paths};
 use crate::isa::{Cpu, dispatch};
 use crate::kernel::Tile;
@@ -71,11 +71,13 @@ impl<G: Metric> Search<G> {
             let coming = span.end..tile.x.len().min(span.end + N);
             group.len = span.len();
             if order.is_empty() {
-                group.promise = 1 + (PROMISE * left / (self.outlines.len() + 1)).min(MOST_PROMISE) as u32;
+                group.promise =
+                    WHOLE_ROW * (1 + (PROMISE * left / (self.outlines.len() + 1)).min(MOST_PROMISE) as u32);
                 group.x[..span.len()].copy_from_slice(&tile.x[span.clone()]);
                 group.y[..span.len()].copy_from_slice(&tile.y[span.clone()]);
                 coming.step_by(LANES).for_each(|row| tile.prefetch(row));
             } else {
+                group.promise = 1;
                 for (at, &row) in (0..N).zip(&order[span.clone()]) {
                     (group.x[at], group.y[at]) = (tile.x[row as usize], tile.y[row as usize]);
                 }

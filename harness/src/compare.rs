@@ -1,0 +1,79 @@
+//! The `compare` command: did a change make a kernel slower?
+
+mod interrupt;
+pub mod probe;
+pub mod record;
+mod side;
+mod sitting;
+pub mod verdict;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use crate::files::claim_folder;
+use crate::results::Environment;
+use record::{Comparison, FORMAT};
+use side::Side;
+use sitting::Sitting;
+
+/// How long sampling may go on. Most sittings end long before, once every cell is decided.
+const QUICK_LIMIT: Duration = Duration::from_secs(25);
+const FULL_LIMIT: Duration = Duration::from_secs(900);
+
+/// The options of `compare`.
+#[derive(Debug, Clone, Args)]
+#[command(after_help = "Exit codes: 0 nothing is slower, 1 something is slower, 2 a usage or build error, \
+                        3 a wrong answer, 4 too noisy to tell.")]
+pub struct Compare {
+    /// A git revision, or the path of a harness binary
+    base: String,
+    /// The same [default: the working tree]
+    new: Option<String>,
+    /// Every kernel at one size, in short samples
+    #[arg(long)]
+    quick: bool,
+    /// Only the cells whose name contains this
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    only: String,
+    /// The smallest change that matters, in per cent
+    #[arg(long, value_name = "PERCENT", default_value = "3", value_parser = percent)]
+    smallest_effect: f64,
+    /// The report's folder
+    #[arg(long, value_name = "DIR", default_value = "reports/latest/compare")]
+    pub out: PathBuf,
+}
+
+fn percent(text: &str) -> Result<f64> {
+    let value: f64 = text.trim_end_matches('%').parse()?;
+    ensure!(value > 0.0 && value <= 1_000.0, "it must be above 0 and at most 1000");
+    Ok(value / 100.0)
+}
+
+impl Compare {
+    /// Builds both sides, samples them and stores the comparison.
+    pub fn run(&self) -> Result<Comparison> {
+        interrupt::watch()?;
+        claim_folder(&self.out, record::FILE_NAME)?;
+        let (base, new) = (Side::find(Some(&self.base))?, Side::find(self.new.as_deref())?);
+        let (base, new) = (base.build()?, new.build()?);
+
+        let mut comparison = Comparison {
+            format: FORMAT,
+            environment: Environment::here(),
+            base: base.name.clone(),
+            new: new.name.clone(),
+            quick: self.quick,
+            smallest_effect: self.smallest_effect,
+            seconds: 0.0,
+            cells: Vec::new(),
+        };
+        let limit = if self.quick { QUICK_LIMIT } else { FULL_LIMIT };
+        Sitting { sides: [&base, &new], is_quick: self.quick, limit }.run(&self.only, &mut comparison)?;
+        interrupt::check()?;
+        comparison.save(&self.out)?;
+        Ok(comparison)
+    }
+}

@@ -1,0 +1,163 @@
+//! Getting a harness binary for a revision or for the working tree.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::interrupt;
+
+const PACKAGE: &str = "nearblock-harness";
+
+/// What is to be compared.
+pub enum Side {
+    Binary(PathBuf),
+    Revision { root: PathBuf, name: String, commit: String },
+    WorkingTree { root: PathBuf },
+}
+
+/// A private copy of a side's binary, which no later build can replace.
+pub struct Harness {
+    pub name: String,
+    folder: TempDir,
+}
+
+impl Harness {
+    fn copy(name: String, binary: &Path) -> Result<Self> {
+        let harness = Self { name, folder: tempfile::tempdir()? };
+        fs::copy(binary, harness.path()).with_context(|| format!("cannot read {}", binary.display()))?;
+        Ok(harness)
+    }
+
+    /// Every copy's path has one length, so that no side starts with its stack aligned differently.
+    pub fn path(&self) -> PathBuf {
+        self.folder.path().join(PACKAGE).with_extension(std::env::consts::EXE_EXTENSION)
+    }
+}
+
+impl Side {
+    /// A file of that name, else a revision; or with no name, the working tree.
+    pub fn find(name: Option<&str>) -> Result<Self> {
+        if let Some(path) = name.map(Path::new).filter(|path| path.is_file()) {
+            return Ok(Self::Binary(path.to_owned()));
+        }
+        let unknown = || match name {
+            Some(name) => {
+                format!("`{name}` is neither a harness binary nor a revision of the repository here")
+            }
+            None => "there is no working tree here; run this inside the repository".to_owned(),
+        };
+        let root = PathBuf::from(
+            succeed(Command::new("git").args(["rev-parse", "--show-toplevel"])).with_context(unknown)?,
+        );
+        let Some(name) = name else { return Ok(Self::WorkingTree { root }) };
+        let verify = ["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")];
+        let commit = succeed(Command::new("git").args(verify)).map_err(|_| anyhow::anyhow!(unknown()))?;
+        Ok(Self::Revision { root, name: name.to_owned(), commit })
+    }
+
+    pub fn build(&self) -> Result<Harness> {
+        match self {
+            Self::Binary(path) => Harness::copy(path.display().to_string(), path),
+            Self::WorkingTree { root } => {
+                eprintln!("Building the working tree");
+                Harness::copy(
+                    "the working tree".to_owned(),
+                    &build(&mut cargo(root)).context("cannot build the working tree")?,
+                )
+            }
+            Self::Revision { root, name, commit } => {
+                let name = if commit.starts_with(name) {
+                    commit[..10].to_owned()
+                } else {
+                    format!("{name} ({})", &commit[..10])
+                };
+                let binary =
+                    build_revision(root, commit, &name).with_context(|| format!("cannot build {name}"))?;
+                Harness::copy(name, &binary)
+            }
+        }
+    }
+}
+
+/// Builds a commit in a tree of its own under the target folder, unless that has been done.
+fn build_revision(root: &Path, commit: &str, name: &str) -> Result<PathBuf> {
+    let metadata: Value = serde_json::from_str(&succeed(cargo(root).args([
+        "metadata",
+        "--no-deps",
+        "--format-version",
+        "1",
+    ]))?)?;
+    let cache = Path::new(metadata["target_directory"].as_str().context("Cargo names no target folder")?)
+        .join("compare");
+    let binary = cache.join(format!("{commit}-{:016x}", toolchain_hash(root)?));
+    fs::create_dir_all(&cache)?;
+    let lock = File::create(cache.join("lock"))?;
+    while lock.try_lock().is_err() {
+        interrupt::check()?;
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    // Only a killed run leaves one, and the lock shows that it has ended.
+    let _ = fs::remove_dir_all(cache.join("tree"));
+    if binary.exists() {
+        return Ok(binary);
+    }
+
+    eprintln!("Building {name}");
+    // An index of its own keeps git from touching the user's, and from recording a worktree.
+    let tree = tempfile::Builder::new().prefix("tree").rand_bytes(0).tempdir_in(&cache)?;
+    let git = |arguments: &[&str]| {
+        let mut git = Command::new("git");
+        git.current_dir(root)
+            .env("GIT_INDEX_FILE", tree.path().join(".index"))
+            .arg("--work-tree")
+            .arg(tree.path());
+        succeed(git.args(["-c", "core.sparseCheckout=false"]).args(arguments))
+    };
+    git(&["read-tree", commit])?;
+    git(&["checkout-index", "--all"])?;
+    let built = build(cargo(tree.path()).env("CARGO_TARGET_DIR", cache.join("build")))?;
+    fs::copy(built, tree.path().join(".binary"))?;
+    fs::rename(tree.path().join(".binary"), &binary)?;
+    Ok(binary)
+}
+
+/// Of all that decides a binary beside its source.
+fn toolchain_hash(root: &Path) -> Result<u64> {
+    let mut hasher = DefaultHasher::new();
+    succeed(Command::new("rustc").current_dir(root).arg("-vV"))?.hash(&mut hasher);
+    let is_setting = |name: &str| {
+        name.ends_with("RUSTFLAGS") || name.starts_with("CARGO_PROFILE_") || name == "CARGO_BUILD_TARGET"
+    };
+    let mut settings: Vec<_> =
+        std::env::vars_os().filter(|(name, _)| is_setting(&name.to_string_lossy())).collect();
+    settings.sort();
+    settings.hash(&mut hasher);
+    Ok(hasher.finish())
+}
+
+fn cargo(folder: &Path) -> Command {
+    let mut cargo = Command::new("cargo");
+    cargo.current_dir(folder);
+    cargo
+}
+
+/// Returns the binary's path. `--locked` keeps Cargo from rewriting the lock file.
+fn build(cargo: &mut Command) -> Result<PathBuf> {
+    let flags = ["--release", "--locked", "--quiet", "--message-format=json-render-diagnostics"];
+    let messages = succeed(cargo.args(["build", "--package", PACKAGE, "--bin", PACKAGE]).args(flags))?;
+    let executable =
+        |line| Some(PathBuf::from(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?));
+    messages.lines().filter_map(executable).next_back().context("Cargo built no harness")
+}
+
+fn succeed(command: &mut Command) -> Result<String> {
+    let (status, output) = interrupt::output(command, Duration::MAX)?;
+    ensure!(status.success(), "{} failed ({status})", command.get_program().display());
+    Ok(output.trim_end().to_owned())
+}
