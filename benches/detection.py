@@ -21,7 +21,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SLOWDOWNS = {"slower-10": 10, "slower-5": 5, "slower-2": 2}
 CONDITIONS = ["idle", "busy", *SLOWDOWNS, "criterion", "criterion-busy"]
-SLOWED_CELLS = {"naive/streets/1000", "parallel-naive/streets/1000"}
+SLOWED_CELLS = {"naive/streets/256", "parallel-naive/streets/768"}
 
 LOOP = "        for (row, best) in best.iter_mut().enumerate() {\n"
 # The kernel's own loop goes over a share of its rows twice.
@@ -62,7 +62,7 @@ def compare(clone: Path, harness: Path, new: str, runs: int) -> str:
     seconds, changes, pinned, misplaced = [], [], 0, 0
     for _ in range(runs):
         command: list[str | Path] = [harness, "compare", "base", new, "--quick", "--out", "report"]
-        done = subprocess.run(command, cwd=clone, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=clone, capture_output=True, text=True, check=False)
         if done.returncode in (2, 3):
             sys.exit(done.stdout + done.stderr)
         codes[done.returncode] += 1
@@ -77,7 +77,7 @@ def compare(clone: Path, harness: Path, new: str, runs: int) -> str:
         slower = {name for name, judgement in judged if judgement["verdict"] == "slower"}
         pinned += bool(slower) and slower <= SLOWED_CELLS
         misplaced += bool(slower - SLOWED_CELLS)
-        changes.append(dict(judged)["naive/streets/1000"]["ratio"]["estimate"] - 1)
+        changes.append(dict(judged)["naive/streets/256"]["ratio"]["estimate"] - 1)
     return (
         f"passed {codes[0]}, slower {codes[1]} (only naive {pinned}, elsewhere {misplaced}), "
         f"too noisy {codes[4]}; naive measured {statistics.median(changes):+.1%}; "
@@ -86,7 +86,7 @@ def compare(clone: Path, harness: Path, new: str, runs: int) -> str:
 
 
 def criterion(runs: int) -> str:
-    """Reruns one unchanged binary on the scans' quick cells, each run against the one before."""
+    """Reruns one unchanged binary on the same kernels and town, each run against the one before."""
     flags = ["--warm-up-time", "0.1", "--measurement-time", "0.3", "--noise-threshold", "0.03", "--noplot"]
     command = ["cargo", "bench", "--quiet", "--bench", "kernels", "--", *flags]
     cells = "^nearest/(parallel-)?(naive|broadcast|interpreted|jit|simd|simd-wide)/1000$"

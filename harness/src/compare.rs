@@ -20,7 +20,7 @@ use side::Side;
 use sitting::Sitting;
 
 /// How long sampling may go on. Most sittings end long before, once every cell is decided.
-const QUICK_LIMIT: Duration = Duration::from_secs(25);
+const QUICK_LIMIT: Duration = Duration::from_secs(35);
 const FULL_LIMIT: Duration = Duration::from_secs(900);
 
 /// The options of `compare`.

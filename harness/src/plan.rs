@@ -6,15 +6,12 @@ use nearblock::Rule;
 
 use crate::measure::Trial;
 use crate::variant::{Setup, Variant};
-use crate::workload::{City, SpaceName, TOWN_SEGMENTS, Town, Workload};
+use crate::workload::{CITY_SEGMENTS, City, SpaceName, TOWN_SEGMENTS, Town, Workload};
 
 const LADDER_ROWS: [usize; 7] = [1_000, 3_000, 10_000, 30_000, 100_000, 300_000, 1_000_000];
 const SMALL_ROWS: [usize; 7] = [1, 3, 10, 30, 100, 300, 1_000];
 const INDEX_ROWS: [usize; 2] = [1_000, 100_000];
 const SCALE_SEGMENTS: [usize; 4] = [1_000, 10_000, 100_000, 1_000_000];
-
-/// The generated town for the sections about the index: about the size of San Francisco.
-const LARGE_TOWN_SEGMENTS: usize = 30_000;
 
 /// A part of the report that is measured in one sitting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -102,11 +99,11 @@ impl Plan {
             Section::Map => add(self.ladder_workload()?, &[], &|_| true),
             Section::Small => add(self.ladder_workload()?, &SMALL_ROWS, &Variant::is_ours),
             Section::Index => {
-                let main = self.workload(LARGE_TOWN_SEGMENTS, self.space)?;
+                let main = self.workload(CITY_SEGMENTS, self.space)?;
                 add(main.clone(), &sizes(&INDEX_ROWS), &is_index);
                 if self.space == SpaceName::Planar {
                     // Files in a planar CRS have no lon/lat to time.
-                    if let Ok(lon_lat) = self.workload(LARGE_TOWN_SEGMENTS, SpaceName::Wgs84) {
+                    if let Ok(lon_lat) = self.workload(CITY_SEGMENTS, SpaceName::Wgs84) {
                         add(lon_lat, &sizes(&INDEX_ROWS), &|variant| variant.is_ours());
                     }
                     if !main.has_polygons() && !main.is_points() {
@@ -114,7 +111,7 @@ impl Plan {
                         add(main.centroids()?, &sizes(&INDEX_ROWS), &is_index);
                     }
                     if self.city.is_none() {
-                        add(Town::new(LARGE_TOWN_SEGMENTS, 1).parcels(), &sizes(&INDEX_ROWS), &is_index);
+                        add(Town::new(CITY_SEGMENTS, 1).parcels(), &sizes(&INDEX_ROWS), &is_index);
                     }
                 }
             }
@@ -124,7 +121,7 @@ impl Plan {
                 }
             }
             Section::Cliffs => {
-                let ordinary = self.workload(LARGE_TOWN_SEGMENTS, self.space)?;
+                let ordinary = self.workload(CITY_SEGMENTS, self.space)?;
                 add(ordinary.clone(), &most, &is_serial_rust_index);
                 for awkward in ordinary.awkward()? {
                     add(awkward, &most, &|variant| is_serial_rust_index(variant) && variant.is_ours());

@@ -28,6 +28,9 @@ const DEGREE_M: f64 = 111_200.0;
 /// The segments of the town that is timed when no files are given.
 pub const TOWN_SEGMENTS: usize = 750;
 
+/// The segments of a town of about San Francisco's size.
+pub const CITY_SEGMENTS: usize = 30_000;
+
 /// Where distance is measured.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum SpaceName {

@@ -12,6 +12,7 @@ use std::process::Command;
 use nearblock_harness::compare::probe::Reply;
 use nearblock_harness::compare::record::{Comparison, Outcome};
 use nearblock_harness::compare::verdict::Verdict;
+use nearblock_harness::variant::Variant;
 use support::{harness, harness_command};
 
 /// A side that lists `cells`. `script` may change a sample's fields by `$cell` and by the count `$n`.
@@ -130,20 +131,15 @@ fn unlike_cells_are_listed_and_names_stay_text() {
 fn the_real_probe_checks_and_repeats_its_answers() {
     let folder = tempfile::tempdir().unwrap();
     let cells: Vec<String> = serde_json::from_str(&harness(folder.path(), "probe 1 --quick").1).unwrap();
-    for kernel in ["naive", "broadcast", "simd", "jit", "indexed"] {
-        assert!(
-            ["", "parallel-"]
-                .iter()
-                .all(|prefix| cells.iter().any(|cell| cell.starts_with(&format!("{prefix}{kernel}/"))))
-        );
+    for kernel in Variant::all().filter(|variant| variant.is_ours()) {
+        assert!(cells.iter().any(|cell| cell.starts_with(&format!("{kernel}/"))), "{kernel}");
     }
     let sample = |cell: &str| -> Reply {
         serde_json::from_str(&harness(folder.path(), &format!("probe 1 --quick --check --cell {cell}")).1)
             .unwrap()
     };
-    let [naive, simd, index] =
-        ["naive/streets/1000", "simd/streets/1000", "indexed/polygons/30000"].map(sample);
-    assert_eq!((&naive.workload, &naive.answers, &naive.fault), (&simd.workload, &simd.answers, &None));
+    let [naive, jit, index] = ["naive/streets/256", "jit/streets/256", "indexed/polygons/5000"].map(sample);
+    assert_eq!((&naive.workload, &naive.answers, &naive.fault), (&jit.workload, &jit.answers, &None));
     assert!(index.workload != naive.workload && index.fault.is_none());
     assert_eq!(harness(folder.path(), "probe 2").0, 2);
 }

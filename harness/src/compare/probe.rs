@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::check::{Checker, checksum};
 use crate::measure::{TIMED_SEED, buffers, timed};
 use crate::variant::{Setup, Variant};
-use crate::workload::{SpaceName, TOWN_SEGMENTS, Town, Workload};
+use crate::workload::{CITY_SEGMENTS, SpaceName, TOWN_SEGMENTS, Town, Workload};
 
 /// The version that this harness speaks.
 pub const VERSION: u32 = 1;
@@ -61,30 +61,63 @@ struct Cell {
     variant: Variant,
     work: Work,
     rows: usize,
+    /// The fastest of this many calls is kept.
+    calls: usize,
 }
+
+/// Each call takes about a millisecond, or as little as still starts threads. The fastest of several
+/// such calls varies far less than one long call does, since some escape every interruption.
+const QUICK: [(&str, Work, usize, usize); 18] = [
+    ("naive", Work::Streets, 256, 8),
+    ("parallel-naive", Work::Streets, 768, 8),
+    ("broadcast", Work::Streets, 64, 8),
+    ("parallel-broadcast", Work::Streets, 576, 4),
+    ("interpreted", Work::Streets, 64, 8),
+    ("parallel-interpreted", Work::Streets, 576, 4),
+    ("jit", Work::Streets, 256, 8),
+    ("parallel-jit", Work::Streets, 1_024, 8),
+    ("simd-wide", Work::Streets, 1_024, 8),
+    ("parallel-simd-wide", Work::Streets, 2_048, 10),
+    ("simd", Work::Streets, 2_048, 10),
+    ("parallel-simd", Work::Streets, 4_096, 10),
+    ("indexed", Work::City, 1_024, 8),
+    ("indexed", Work::Streets, 10_000, 8),
+    ("indexed", Work::LonLat, 5_000, 8),
+    ("indexed", Work::Points, 10_000, 8),
+    ("indexed", Work::Polygons, 5_000, 8),
+    ("parallel-indexed", Work::Streets, 65_536, 8),
+];
+
+/// What a comparison that is not quick adds.
+const LONGER: [(&str, Work, usize, usize); 15] = [
+    ("naive", Work::Ellipse, 1_024, 8),
+    ("broadcast", Work::Ellipse, 256, 8),
+    ("interpreted", Work::Ellipse, 1_024, 8),
+    ("jit", Work::Ellipse, 1_024, 8),
+    ("simd-wide", Work::Ellipse, 1_024, 8),
+    ("simd", Work::Ellipse, 2_048, 8),
+    ("naive", Work::City, 128, 4),
+    ("broadcast", Work::City, 32, 4),
+    ("jit", Work::City, 256, 4),
+    ("simd", Work::City, 1_024, 4),
+    ("indexed", Work::City, 1_000_000, 3),
+    ("indexed", Work::LonLat, 1_000_000, 3),
+    ("indexed", Work::Points, 1_000_000, 3),
+    ("indexed", Work::Polygons, 1_000_000, 3),
+    ("parallel-indexed", Work::City, 1_000_000, 3),
+];
 
 impl Cell {
     fn all(is_quick: bool) -> Vec<Self> {
-        let mut cells = Vec::new();
-        for variant in Variant::all().filter(|variant| variant.is_ours()) {
-            let (works, sizes): (&[_], &[_]) = match (variant.is_scan(), variant.is_threaded(), is_quick) {
-                (true, _, true) => (&[Work::Streets], &[1_000]),
-                (true, true, false) => (&[Work::Streets], &[10_000]),
-                (true, false, false) => (&[Work::Streets, Work::Ellipse], &[1_000, 10_000]),
-                (false, true, true) => (&[Work::Streets], &[100_000]),
-                (false, false, true) => {
-                    (&[Work::City, Work::LonLat, Work::Points, Work::Polygons], &[30_000])
-                }
-                (false, true, false) => (&[Work::City], &[1_000_000]),
-                (false, false, false) => {
-                    (&[Work::City, Work::LonLat, Work::Points, Work::Polygons], &[1_000, 1_000_000])
-                }
-            };
-            cells.extend(
-                works.iter().flat_map(|&work| sizes.iter().map(move |&rows| Self { variant, work, rows })),
-            );
-        }
-        cells
+        let listed = QUICK.iter().chain(if is_quick { &[][..] } else { &LONGER });
+        listed
+            .map(|&(name, work, rows, calls)| Self {
+                variant: name.parse().expect("it is a variant"),
+                work,
+                rows,
+                calls,
+            })
+            .collect()
     }
 
     fn name(&self) -> String {
@@ -100,19 +133,14 @@ impl Cell {
     }
 
     fn workload(&self) -> Result<Workload> {
-        let town = || Town::new(if self.rows < 1_000_000 { 3_000 } else { 30_000 }, 1);
+        let is_large = self.work == Work::City || self.rows >= 1_000_000;
+        let town = Town::new(if is_large { CITY_SEGMENTS } else { TOWN_SEGMENTS }, 1);
         Ok(match self.work {
-            Work::Streets | Work::Ellipse => Town::new(TOWN_SEGMENTS, 1).streets(SpaceName::Planar),
-            Work::City => Town::new(30_000, 1).streets(SpaceName::Planar),
-            Work::LonLat => town().streets(SpaceName::Wgs84),
-            Work::Points => town().streets(SpaceName::Planar).centroids()?,
-            Work::Polygons => town().parcels(),
+            Work::Streets | Work::Ellipse | Work::City => town.streets(SpaceName::Planar),
+            Work::LonLat => town.streets(SpaceName::Wgs84),
+            Work::Points => town.streets(SpaceName::Planar).centroids()?,
+            Work::Polygons => town.parcels(),
         })
-    }
-
-    /// The fastest of a few is kept, which sheds most interruptions. Threads need more tries.
-    fn repeats(&self) -> usize {
-        if self.variant.is_threaded() { 3 } else { 2 }
     }
 
     fn sample(&self, is_checked: bool) -> Result<Reply> {
@@ -123,7 +151,7 @@ impl Cell {
         let workload = self.workload()?;
         let rows = workload.rows(self.rows, TIMED_SEED);
         let (mut found, mut build_ns, mut query_ns) = (buffers(&rows), u64::MAX, u64::MAX);
-        for _ in 0..self.repeats() {
+        for _ in 0..self.calls {
             let (prepared, prepare_ns) = timed(|| self.variant.prepare(&workload, setup));
             let prepared = prepared?;
             (build_ns, query_ns) =
@@ -139,7 +167,7 @@ impl Cell {
         blocks
             .chain(rows.x.iter().chain(&rows.y).copied())
             .for_each(|value| hasher.write_u64(value.to_bits()));
-        hasher.write_usize(self.repeats());
+        hasher.write_usize(self.calls);
         let fault = is_checked
             .then(|| Checker::new(&workload, setup.rule, &rows).check(self.variant, &found).err())
             .flatten();

@@ -57,8 +57,10 @@ impl Sitting<'_> {
         let judge = Judge { smallest_effect: comparison.smallest_effect, timings: 2 * cells.len() };
         let seed = jiff::Timestamp::now().as_nanosecond() as u64;
         let (random, progress) = (&mut ChaCha8Rng::seed_from_u64(seed), ProgressBar::new_spinner());
+        let mut latest_pass = Duration::ZERO;
         for pass in 0.. {
-            let is_late = pass >= LOOKS[0] / 6 && start.elapsed() > self.limit;
+            let pass_start = Instant::now();
+            let is_late = pass >= LOOKS[0] / 6 && start.elapsed() + latest_pass > self.limit;
             let mut waiting: Vec<_> = cells.iter_mut().filter(|open| open.wants_rounds(is_late)).collect();
             if waiting.is_empty() {
                 break;
@@ -76,6 +78,7 @@ impl Sitting<'_> {
                 }
             }
             waiting.into_iter().for_each(|open| open.look(judge));
+            latest_pass = pass_start.elapsed();
         }
         progress.finish_and_clear();
         comparison.cells = cells.into_iter().map(|open| open.cell).collect();
@@ -144,7 +147,7 @@ impl Sitting<'_> {
             let side = role % 2;
             let fault = match self.sample(side, &open.cell.name, false)? {
                 Ok(reply) if reply.answers == open.answers[side] => {
-                    (times[0][role], times[1][role]) = (reply.build_ns, reply.query_ns);
+                    (times[0][role], times[1][role]) = (reply.build_ns.max(1), reply.query_ns.max(1));
                     continue;
                 }
                 Ok(_) => self.blame(side, "its answers change from run to run"),

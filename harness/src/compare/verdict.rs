@@ -7,7 +7,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 pub const REPORT_ERROR_RATE: f64 = 0.01;
 
 /// The numbers of rounds at which a cell may be judged. Each look gets its share of the error rate.
-pub const LOOKS: [usize; 5] = [12, 24, 48, 96, 192];
+pub const LOOKS: [usize; 12] = [12, 18, 24, 36, 48, 66, 90, 120, 156, 204, 270, 360];
 
 /// The share of ratios that is set aside at each end, so that outliers carry no weight.
 const TRIMMED: f64 = 0.2;
@@ -56,7 +56,7 @@ pub struct Ratio {
 pub struct Judgement {
     /// What the samples show.
     pub verdict: Verdict,
-    /// New over base.
+    /// New over the geometric mean of the base's two times.
     pub ratio: Ratio,
     /// Base over itself: the noise floor.
     pub noise: Ratio,
@@ -81,9 +81,8 @@ struct Estimate {
 }
 
 impl Estimate {
-    fn new(pairs: impl Iterator<Item = [u64; 2]>) -> Self {
-        let mut logs: Vec<_> =
-            pairs.map(|[over, under]| (over.max(1) as f64 / under.max(1) as f64).ln()).collect();
+    fn new(ratios: impl Iterator<Item = f64>) -> Self {
+        let mut logs: Vec<_> = ratios.map(f64::ln).collect();
         logs.sort_by(f64::total_cmp);
         let cut = (TRIMMED * logs.len() as f64) as usize;
         let kept = &logs[cut..logs.len() - cut];
@@ -114,10 +113,12 @@ impl Judge {
     pub fn judge(self, rounds: &[Round]) -> Judgement {
         // A suspect goes through the looks twice, but an error then needs both to err.
         let chance = REPORT_ERROR_RATE / (2 * self.timings * LOOKS.len()) as f64;
-        let change = Estimate::new(rounds.iter().map(|round| [round.new, round.base]));
+        let change = Estimate::new(
+            rounds.iter().map(|round| round.new as f64 / (round.base as f64 * round.control as f64).sqrt()),
+        );
         let (ratio, noise) = (
             change.ratio(chance),
-            Estimate::new(rounds.iter().map(|round| [round.control, round.base])).ratio(chance),
+            Estimate::new(rounds.iter().map(|round| round.control as f64 / round.base as f64)).ratio(chance),
         );
         let matters = 1.0 + self.smallest_effect;
         let is_slower = |ratio: Ratio| ratio.low > 1.0 && ratio.estimate >= matters;
