@@ -21,7 +21,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SLOWDOWNS = {"slower-10": 10, "slower-5": 5, "slower-2": 2}
 CONDITIONS = ["idle", "busy", *SLOWDOWNS, "criterion", "criterion-busy"]
-SLOWED_CELLS = {"naive/streets/256", "parallel-naive/streets/768"}
 
 LOOP = "        for (row, best) in best.iter_mut().enumerate() {\n"
 # The kernel's own loop goes over a share of its rows twice.
@@ -59,7 +58,8 @@ def busy_process(is_wanted: bool) -> Iterator[None]:
 
 def compare(clone: Path, harness: Path, new: str, runs: int) -> str:
     codes: Counter[int] = Counter()
-    seconds, changes, pinned, misplaced = [], [], 0, 0
+    caught: Counter[str] = Counter()
+    seconds, changes = [], []
     for _ in range(runs):
         command: list[str | Path] = [harness, "compare", "base", new, "--quick", "--out", "report"]
         done = subprocess.run(command, cwd=clone, capture_output=True, text=True, check=False)
@@ -75,11 +75,10 @@ def compare(clone: Path, harness: Path, new: str, runs: int) -> str:
             if cell[part]["judgement"]
         ]
         slower = {name for name, judgement in judged if judgement["verdict"] == "slower"}
-        pinned += bool(slower) and slower <= SLOWED_CELLS
-        misplaced += bool(slower - SLOWED_CELLS)
+        caught.update(slower)
         changes.append(dict(judged)["naive/streets/256"]["ratio"]["estimate"] - 1)
     return (
-        f"passed {codes[0]}, slower {codes[1]} (only naive {pinned}, elsewhere {misplaced}), "
+        f"passed {codes[0]}, slower {codes[1]} {dict(caught)}, "
         f"too noisy {codes[4]}; naive measured {statistics.median(changes):+.1%}; "
         f"{statistics.median(seconds):.0f} s, at most {max(seconds):.0f} s"
     )
@@ -89,7 +88,7 @@ def criterion(runs: int) -> str:
     """Reruns one unchanged binary on the same kernels and town, each run against the one before."""
     flags = ["--warm-up-time", "0.1", "--measurement-time", "0.3", "--noise-threshold", "0.03", "--noplot"]
     command = ["cargo", "bench", "--quiet", "--bench", "kernels", "--", *flags]
-    cells = "^nearest/(parallel-)?(naive|broadcast|interpreted|jit|simd|simd-wide)/1000$"
+    cells = "^nearest/(.*(naive|broadcast|interpreted|jit|simd|wide)/1000|.*indexed/10000)$"
     run(ROOT, *command, cells)
     alarms = sum("Performance has regressed" in run(ROOT, *command, cells) for _ in range(runs))
     return f"reported a regression in {alarms}"

@@ -128,7 +128,7 @@ fn distances_keep_their_stated_error_at_every_range() {
 
 #[test]
 fn lon_lat_cases() {
-    let cases: [(Xy, &[&str], usize, f64); 15] = [
+    let cases: [(Xy, &[&str], usize, f64); 16] = [
         ([10.0, 60.0], &["POINT(10 60.001)", "POINT(10.0015 60)"], 1, 83.700),
         ([20.0, 0.0], &["POINT(20.01 0)", "POINT(20 0.01005)"], 1, 1111.271),
         ([0.001, 0.0001], &["LINESTRING(0 0.001,0.002 0.001)", "LINESTRING(0 0,0.1 0)"], 1, 11.057),
@@ -146,6 +146,7 @@ fn lon_lat_cases() {
             0,
             110_574.389,
         ),
+        ([0.0, 0.0], &["POLYGON((-180 -10,180.00000000000006 -10,180.00000000000006 10,-180 10))"], 0, 0.0),
         ([33.0, 90.0], &["POLYGON((0 80,120 80,-120 80,0 80))"], 0, 0.0),
         (
             [33.0, -85.0],
@@ -185,6 +186,54 @@ fn lon_lat_ties_go_to_the_lowest_block() {
 }
 
 #[test]
+fn a_row_on_a_lon_lat_outline_goes_to_the_lowest_block() {
+    let halves = ["POLYGON((1.8 59.9,2.5 59.9,2.5 60.6))", "POLYGON((1.8 59.9,1.8 60.6,2.5 60.6))"];
+    let diagonal: Vec<Xy> =
+        (0..7_000).map(|step| [f64::from(18_000 + step) / 1e4, f64::from(599_000 + step) / 1e4]).collect();
+    let found = by_every_path(Wgs84, &parse(Wgs84, &halves), &diagonal, "halves");
+    let first_alone = by_every_path(Wgs84, &parse(Wgs84, &halves[..1]), &diagonal, "one half");
+    assert!(
+        found
+            .iter()
+            .zip(first_alone.distances)
+            .all(|(found, to_first)| (found.unwrap().block == 0) == (to_first == 0.0))
+    );
+
+    let cap = "POLYGON((0 80,120 80,-120 80))";
+    assert_eq!(nearest(Wgs84, [-45.0, 90.0], &["POLYGON((60 90,90 90,90 30))", cap]), (0, 0.0));
+    assert_eq!(nearest(Wgs84, [180.0, 85.0], &["POLYGON((170 84,180 84,180 86))", cap]), (0, 0.0));
+}
+
+#[test]
+fn a_ring_that_winds_round_a_pole_many_times_follows_the_even_odd_rule() {
+    let spiral = (0..30_003).map(|step| [f64::from(step % 3 * 120 - 120), 50.0 + f64::from(step) / 1e3]);
+    let shapes =
+        [Shape { polygons: vec![vec![spiral.chain([[-120.0, 50.0]]).collect()]], ..Shape::default() }];
+    // Each lap is 0.003 degrees north of the last, so rows 0.003 apart are alternately in and out.
+    let points: Vec<Xy> = (0..40).map(|step| [0.0, 60.0 + 0.003 * f64::from(step) + 0.0005]).collect();
+    let found = ask(Wgs84, &Index::new(&blocks_of(Wgs84, &shapes)).unwrap(), &points);
+    assert!(found.distances.windows(2).all(|pair| (pair[0] == 0.0) != (pair[1] == 0.0)));
+}
+
+#[test]
+fn copied_and_nested_polygons_give_the_lowest_that_holds_a_row() {
+    let polygon =
+        |ring: &[Xy]| Shape { polygons: vec![vec![[ring, &ring[..1]].concat()]], ..Shape::default() };
+    let halves =
+        [polygon(&[[0.0, 0.0], [1.0, 0.0], [1.0, 1.0]]), polygon(&[[0.0, 0.0], [0.0, 1.0], [1.0, 1.0]])];
+    let copies = blocks_of(Planar, &halves.iter().cycle().take(20_000).cloned().collect::<Vec<_>>());
+    let found = by_every_path(Planar, &copies, &[[0.7, 0.2], [0.2, 0.7]].repeat(2_000), "copies");
+    assert!(found.iter().enumerate().all(|(row, found)| found.unwrap().block == row % 2));
+
+    let squares = (1..=2_000)
+        .map(f64::from)
+        .map(|half| polygon(&[[-half, -half], [half, -half], [half, half], [-half, half]]));
+    let points: Vec<Xy> = (0..3_000).map(|row| [0.25, f64::from(row % 1_500) + 0.5]).collect();
+    let found = by_every_path(Planar, &blocks_of(Planar, &squares.collect::<Vec<_>>()), &points, "nested");
+    assert!(found.iter().enumerate().all(|(row, found)| found.unwrap().block == row % 1_500));
+}
+
+#[test]
 fn lon_lat_out_of_range_is_unusable() {
     let blocks = parse(Wgs84, &["POINT(0 91)", "POINT(361 0)", "POLYGON((-9 -9,9 -9,9 9,-9 9))"]);
     let points = [[361.0, 0.0], [0.0, -90.1], [f64::NAN, 0.0], [0.0, f64::NAN], [-360.0, 0.0]].repeat(1_000);
@@ -204,6 +253,7 @@ fn polygon_cases() {
         assert_eq!(nearest(Planar, [1.0, 0.5], &pair), (0, 0.0));
     }
     assert_eq!(nearest(Planar, [0.5, 2.0], &["POLYGON((0 0,4 4,4 0,0 4,0 0))"]), (0, 0.0));
+    assert_eq!(nearest(Planar, [1.0, 1.0], &["POLYGON((1 1))", holed]), (0, 0.0));
     let overlapping = "MULTIPOLYGON(((0 0,4 0,4 4,0 4,0 0)),((1 1,5 1,5 5,1 5,1 1)))";
     assert_eq!(nearest(Planar, [2.5, 2.5], &[overlapping]), (0, 0.0));
 

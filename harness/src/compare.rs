@@ -56,8 +56,8 @@ impl Compare {
     /// Builds both sides, samples them and stores the comparison.
     pub fn run(&self) -> Result<Comparison> {
         interrupt::watch()?;
-        claim_folder(&self.out, record::FILE_NAME)?;
         let (base, new) = (Side::find(Some(&self.base))?, Side::find(self.new.as_deref())?);
+        claim_folder(&self.out, record::FILE_NAME)?;
         let (base, new) = (base.build()?, new.build()?);
 
         let mut comparison = Comparison {
@@ -66,12 +66,13 @@ impl Compare {
             base: base.name.clone(),
             new: new.name.clone(),
             quick: self.quick,
+            only: self.only.clone(),
             smallest_effect: self.smallest_effect,
             seconds: 0.0,
             cells: Vec::new(),
         };
         let limit = if self.quick { QUICK_LIMIT } else { FULL_LIMIT };
-        Sitting { sides: [&base, &new], is_quick: self.quick, limit }.run(&self.only, &mut comparison)?;
+        Sitting { sides: [&base, &new], is_quick: self.quick, limit }.run(&mut comparison)?;
         interrupt::check()?;
         comparison.save(&self.out)?;
         Ok(comparison)

@@ -33,7 +33,8 @@ enum Command {
     Report {
         /// A report's folder, or a folder of them
         dir: PathBuf,
-        /// The variant that a history's times are divided by [default: rstar]
+        /// The variant that a history's times are divided by; giving it always draws a history
+        /// [default: rstar]
         #[arg(long, value_name = "NAME")]
         peer: Option<String>,
     },
@@ -61,8 +62,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Report { dir, peer } => {
             let document = match (dir.join(results::FILE_NAME).exists(), dir.join(record::FILE_NAME).exists())
             {
-                (true, _) => report::sweep(&Results::load(&dir)?)?,
-                (_, true) => report::comparison(&Comparison::load(&dir)?)?,
+                (true, _) if peer.is_none() => report::sweep(&Results::load(&dir)?)?,
+                (_, true) if peer.is_none() => report::comparison(&Comparison::load(&dir)?)?,
                 _ => report::history(&dir, peer.as_deref())?,
             };
             publish(&document, &dir)?;

@@ -51,8 +51,8 @@ pub fn sweep(results: &Results) -> Result<Document> {
     Ok(document)
 }
 
-fn machine(Environment { cpu, cores, isa, system, rustc, .. }: &Environment) -> String {
-    format!("{cpu}, {cores} cores, {isa}, {system}, {rustc}")
+fn machine(Environment { cpu, cores, isa, system, rustc, debug, .. }: &Environment) -> String {
+    format!("{cpu}, {cores} cores, {isa}, {system}, {rustc}{}", if *debug { ", debug build" } else { "" })
 }
 
 /// The values of `key`, each once, in the order that they first appear.

@@ -246,8 +246,9 @@ pub fn load_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let damaged = || format!("{} is damaged", path.display());
     let Header { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
+    ensure!(format > 0, damaged());
     ensure!(
-        (1..=newest).contains(&format),
+        format <= newest,
         "{} has format {format}, and this harness reads formats 1 to {newest}; use a newer harness",
         path.display()
     );

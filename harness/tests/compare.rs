@@ -48,7 +48,7 @@ fn verdicts(comparison: &Comparison, verdict: Verdict) -> Vec<String> {
 #[test]
 fn equal_or_faster_code_passes() {
     let (code, text, comparison) = compare("", "[ $cell = b ] && query=800000");
-    assert_eq!((code, text.lines().next()), (0, Some("Not slower: 3 timings the same, 1 faster")));
+    assert_eq!((code, text.lines().next()), (0, Some("Not slower: 3 the same, 1 faster")));
     assert_eq!(verdicts(&comparison, Verdict::Faster), ["b"]);
 }
 
@@ -110,7 +110,11 @@ fn unlike_cells_are_listed_and_names_stay_text() {
         r#"["changed","<b>","added"]"#,
         r#"[ "$cell" = changed ] && work=other"#,
     );
-    assert_eq!(harness(folder.path(), "compare <i>|base new --out r").0, 0);
+    let (code, text, _) = harness(folder.path(), "compare <i>|base new --out r");
+    assert_eq!(
+        (code, text.lines().next()),
+        (0, Some("Not slower: 2 the same, 0 faster; 3 of 4 cells not compared"))
+    );
     let report = folder.path().join("r");
     let outcomes: Vec<_> =
         Comparison::load(&report).unwrap().cells.into_iter().map(|cell| cell.outcome).collect();
@@ -202,6 +206,26 @@ fn a_revision_is_built_once_beside_the_working_tree() {
         let (code, _, log) = harness(folder.path(), &format!("compare {arguments} --out r"));
         assert!(code == 2 && log.contains(cause), "{log}");
     }
+}
+
+#[test]
+fn each_side_is_built_with_its_own_cargo_settings() {
+    let folder = repository("");
+    let main = fs::read_to_string(folder.path().join("src/main.rs")).unwrap();
+    let slowed = main.replace(
+        "println!",
+        r#"let text = if cfg!(slow) { text.replace("1000", "2000") } else { text.into() }; println!"#,
+    );
+    fs::write(folder.path().join("src/main.rs"), slowed).unwrap();
+    git(folder.path(), "commit --quiet --all --message=Second");
+    fs::create_dir(folder.path().join(".cargo")).unwrap();
+    fs::write(folder.path().join(".cargo/config.toml"), "build.rustflags = ['--cfg', 'slow']").unwrap();
+    assert_eq!(harness(folder.path(), "compare HEAD --out r").0, 1);
+
+    git(folder.path(), "add --all");
+    git(folder.path(), "commit --quiet --message=Third");
+    fs::write(folder.path().join("Cargo.toml"), "broken").unwrap();
+    assert_eq!(harness(folder.path(), "compare HEAD~1 HEAD --out r").0, 1);
 }
 
 #[test]

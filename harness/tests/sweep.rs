@@ -95,6 +95,10 @@ fn a_history_shows_creep_against_the_peer_whatever_the_machine() {
     assert!(folder.path().join("runs/history-1.svg").exists());
     assert!(harness(folder.path(), "report runs --peer kiddo").2.contains("beside kiddo"));
 
+    results.cells[0].key.isa = "other".to_owned();
+    results.save(&folder.path().join("runs/d")).unwrap();
+    assert!(harness(folder.path(), "report runs").1.contains("simd, other x1"));
+
     fs::write(folder.path().join("runs/c.json"), "{").unwrap();
     let (code, _, log) = harness(folder.path(), "report runs");
     assert!(code == 2 && log.contains("c.json is damaged"), "{log}");

@@ -24,6 +24,11 @@ impl<const D: usize> Bounds<D> {
     }
 
     #[inline(always)]
+    pub fn widened(self, margin: f64) -> Self {
+        Self { low: self.low.map(|low| low - margin), high: self.high.map(|high| high + margin) }
+    }
+
+    #[inline(always)]
     pub fn centre(&self) -> [f64; D] {
         std::array::from_fn(|axis| 0.5 * (self.low[axis] + self.high[axis]))
     }

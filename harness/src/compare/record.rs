@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::verdict::{Judgement, Round, Verdict};
@@ -28,6 +28,8 @@ pub struct Comparison {
     pub new: String,
     /// Whether it had only the quick cells.
     pub quick: bool,
+    /// The text that its cells' names were required to contain.
+    pub only: String,
     /// The smallest change that matters, as a share.
     pub smallest_effect: f64,
     /// How long the sitting took, without building.
@@ -66,9 +68,9 @@ pub enum Outcome {
         /// The hash of its workload.
         workload: String,
         /// Preparing the blocks.
-        preparation: Timing,
+        preparation: Box<Timing>,
         /// Answering the rows.
-        query: Timing,
+        query: Box<Timing>,
     },
 }
 
@@ -86,7 +88,12 @@ pub struct Timing {
 impl Comparison {
     /// Reads the comparison in a report's folder.
     pub fn load(folder: &Path) -> Result<Self> {
-        load_versioned(&folder.join(FILE_NAME), FORMAT)
+        let path = folder.join(FILE_NAME);
+        let comparison: Self = load_versioned(&path, FORMAT)?;
+        let is_whole =
+            comparison.smallest_effect > 0.0 && comparison.judged().all(|judged| !judged.1.rounds.is_empty());
+        ensure!(is_whole, "{} is damaged: it has a verdict without its evidence", path.display());
+        Ok(comparison)
     }
 
     /// Writes it into a report's folder.
@@ -101,7 +108,7 @@ impl Comparison {
             .flat_map(|Cell { name, outcome }| match outcome {
                 Outcome::Compared { preparation, query, .. } => {
                     [(name.clone(), query), (format!("{name}, preparation"), preparation)]
-                        .map(|(name, timing)| Some((name, timing, timing.judgement?)))
+                        .map(|(name, timing)| Some((name, &**timing, timing.judgement?)))
                 }
                 _ => [None, None],
             })

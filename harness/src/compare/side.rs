@@ -68,7 +68,7 @@ impl Side {
                 eprintln!("Building the working tree");
                 Harness::copy(
                     "the working tree".to_owned(),
-                    &build(&mut cargo(root)).context("cannot build the working tree")?,
+                    &build(&mut cargo(root), root).context("cannot build the working tree")?,
                 )
             }
             Self::Revision { root, name, commit } => {
@@ -87,15 +87,12 @@ impl Side {
 
 /// Builds a commit in a tree of its own under the target folder, unless that has been done.
 fn build_revision(root: &Path, commit: &str, name: &str) -> Result<PathBuf> {
-    let metadata: Value = serde_json::from_str(&succeed(cargo(root).args([
-        "metadata",
-        "--no-deps",
-        "--format-version",
-        "1",
-    ]))?)?;
-    let cache = Path::new(metadata["target_directory"].as_str().context("Cargo names no target folder")?)
-        .join("compare");
-    let binary = cache.join(format!("{commit}-{:016x}", toolchain_hash(root)?));
+    let target =
+        std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| Ok(root.join("target")), std::path::absolute)?;
+    // Cargo reads its settings from where it is run and above. From here it finds those that the
+    // working tree inherits, and not the working tree's own.
+    let (cache, outside) = (target.join("compare"), root.parent().unwrap_or(root));
+    let binary = cache.join(format!("{commit}-{:016x}", toolchain_hash(outside)?));
     fs::create_dir_all(&cache)?;
     let lock = File::create(cache.join("lock"))?;
     while lock.try_lock().is_err() {
@@ -121,16 +118,20 @@ fn build_revision(root: &Path, commit: &str, name: &str) -> Result<PathBuf> {
     };
     git(&["read-tree", commit])?;
     git(&["checkout-index", "--all"])?;
-    let built = build(cargo(tree.path()).env("CARGO_TARGET_DIR", cache.join("build")))?;
+    let mut cargo = cargo(outside);
+    for file in settings_files(&tree.path().join(".cargo")) {
+        cargo.arg("--config").arg(file);
+    }
+    let built = build(cargo.env("CARGO_TARGET_DIR", cache.join("build")), tree.path())?;
     fs::copy(built, tree.path().join(".binary"))?;
     fs::rename(tree.path().join(".binary"), &binary)?;
     Ok(binary)
 }
 
 /// Of all that decides a binary beside its source.
-fn toolchain_hash(root: &Path) -> Result<u64> {
+fn toolchain_hash(outside: &Path) -> Result<u64> {
     let mut hasher = DefaultHasher::new();
-    succeed(Command::new("rustc").current_dir(root).arg("-vV"))?.hash(&mut hasher);
+    succeed(Command::new("rustc").current_dir(outside).arg("-vV"))?.hash(&mut hasher);
     let is_setting = |name: &str| {
         name.ends_with("RUSTFLAGS") || name.starts_with("CARGO_PROFILE_") || name == "CARGO_BUILD_TARGET"
     };
@@ -138,7 +139,17 @@ fn toolchain_hash(root: &Path) -> Result<u64> {
         std::env::vars_os().filter(|(name, _)| is_setting(&name.to_string_lossy())).collect();
     settings.sort();
     settings.hash(&mut hasher);
+    let home = std::env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+    for folder in outside.ancestors().map(|folder| folder.join(".cargo")).chain(home) {
+        settings_files(&folder).try_for_each(|file| fs::read(file).map(|bytes| bytes.hash(&mut hasher)))?;
+    }
     Ok(hasher.finish())
+}
+
+fn settings_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    ["config", "config.toml"].map(|name| folder.join(name)).into_iter().filter(|file| file.is_file())
 }
 
 fn cargo(folder: &Path) -> Command {
@@ -148,9 +159,15 @@ fn cargo(folder: &Path) -> Command {
 }
 
 /// Returns the binary's path. `--locked` keeps Cargo from rewriting the lock file.
-fn build(cargo: &mut Command) -> Result<PathBuf> {
+fn build(cargo: &mut Command, tree: &Path) -> Result<PathBuf> {
     let flags = ["--release", "--locked", "--quiet", "--message-format=json-render-diagnostics"];
-    let messages = succeed(cargo.args(["build", "--package", PACKAGE, "--bin", PACKAGE]).args(flags))?;
+    let messages = succeed(
+        cargo
+            .args(["build", "--package", PACKAGE, "--bin", PACKAGE])
+            .args(flags)
+            .arg("--manifest-path")
+            .arg(tree.join("Cargo.toml")),
+    )?;
     let executable =
         |line| Some(PathBuf::from(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?));
     messages.lines().filter_map(executable).next_back().context("Cargo built no harness")

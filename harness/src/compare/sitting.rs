@@ -45,9 +45,9 @@ pub fn balanced_orders(random: &mut ChaCha8Rng) -> [[usize; 3]; 6] {
 }
 
 impl Sitting<'_> {
-    /// Fills in the cells whose name contains `only`.
-    pub fn run(&self, only: &str, comparison: &mut Comparison) -> Result<()> {
-        let start = Instant::now();
+    /// Fills in the comparison's cells.
+    pub fn run(&self, comparison: &mut Comparison) -> Result<()> {
+        let (start, only) = (Instant::now(), comparison.only.as_str());
         let (in_base, in_new) = (self.list(0)?, self.list(1)?);
         let names = in_new.iter().chain(in_base.iter().filter(|name| !in_new.contains(name)));
         let check = |name: &String| self.check(name, [in_base.contains(name), in_new.contains(name)]);
@@ -81,6 +81,7 @@ impl Sitting<'_> {
             latest_pass = pass_start.elapsed();
         }
         progress.finish_and_clear();
+        cells.iter_mut().for_each(|open| open.look_last(judge));
         comparison.cells = cells.into_iter().map(|open| open.cell).collect();
         comparison.seconds = start.elapsed().as_secs_f64();
         Ok(())
@@ -131,8 +132,8 @@ impl Sitting<'_> {
             (Some(Ok(base)), Some(Ok(new))) => (
                 Outcome::Compared {
                     workload: base.workload,
-                    preparation: Timing::default(),
-                    query: Timing::default(),
+                    preparation: Box::default(),
+                    query: Box::default(),
                 },
                 Some([base.answers, new.answers]),
             ),
@@ -184,6 +185,19 @@ impl Open {
             preparation.look(judge);
         }
         query.look(judge);
+    }
+
+    /// Judges the rounds taken since the last look. There is no time left to confirm a new suspect.
+    fn look_last(&mut self, judge: Judge) {
+        let Outcome::Compared { preparation, query, .. } = &mut self.cell.outcome else { return };
+        for timing in
+            [preparation, query].into_iter().filter(|timing| timing.judgement.is_some() && timing.is_open())
+        {
+            let judgement = timing.judgement.insert(judge.judge(&timing.rounds));
+            if judgement.verdict == Verdict::Slower && timing.suspect_rounds.is_empty() {
+                judgement.verdict = Verdict::TooNoisy;
+            }
+        }
     }
 }
 

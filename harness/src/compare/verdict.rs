@@ -6,7 +6,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 /// The chance that a report on identical code has any interval that misses the truth.
 pub const REPORT_ERROR_RATE: f64 = 0.01;
 
-/// The numbers of rounds at which a cell may be judged. Each look gets its share of the error rate.
+/// The numbers of rounds at which a cell may be judged, beside once when time is up. Each look gets its share of the error rate.
 pub const LOOKS: [usize; 12] = [12, 18, 24, 36, 48, 66, 90, 120, 156, 204, 270, 360];
 
 /// The share of ratios that is set aside at each end, so that outliers carry no weight.
@@ -112,7 +112,7 @@ impl Judge {
     /// Judges at least two rounds.
     pub fn judge(self, rounds: &[Round]) -> Judgement {
         // A suspect goes through the looks twice, but an error then needs both to err.
-        let chance = REPORT_ERROR_RATE / (2 * self.timings * LOOKS.len()) as f64;
+        let chance = REPORT_ERROR_RATE / (2 * self.timings * (LOOKS.len() + 1)) as f64;
         let change = Estimate::new(
             rounds.iter().map(|round| round.new as f64 / (round.base as f64 * round.control as f64).sqrt()),
         );

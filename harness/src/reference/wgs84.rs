@@ -58,10 +58,10 @@ impl Verdict {
     }
 }
 
-/// The shorter way round, except that a jump of exactly 360 spans the globe.
+/// The shorter way round, except that a jump of 360 spans the globe.
 fn lon_step(from: f64, to: f64) -> f64 {
     let mut step = to - from;
-    while step.abs() > 180.0 && (to - from).abs() != 360.0 {
+    while step.abs() > 180.0 && ((to - from).abs() - 360.0).abs() >= 1e-9 {
         step -= 360f64.copysign(step);
     }
     step

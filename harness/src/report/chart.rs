@@ -61,7 +61,11 @@ impl Scale {
             return Self { span, is_log, ticks };
         }
         let span = low / 1.3..high * 1.3;
-        let steps: &[f64] = if high / low > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+        let steps: &[f64] = match high / low {
+            300.0.. => &[1.0],
+            8.0.. => &[1.0, 2.0, 5.0],
+            _ => &[1.0, 1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0],
+        };
         let decades = span.start.log10().floor() as i32..=span.end.log10().ceil() as i32;
         let ticks = decades.flat_map(|decade| steps.iter().map(move |step| step * 10f64.powi(decade)));
         Self { ticks: ticks.filter(|tick| span.contains(tick)).collect(), span, is_log }
@@ -203,7 +207,7 @@ pub fn slotted(
     let left = 24 + 7 * names.iter().map(|name| name.chars().count().min(56)).max().unwrap_or(0) as u32;
     picture(title, (WIDTH, 116 + 24 * names.len() as u32), |canvas| {
         let (start, unmarked) = (scale.start(), Axis { title: "", ..axis });
-        let plot = plot(canvas, [(axis, scale), (unmarked, Scale::slots(names.len()))], [left, 150])?;
+        let plot = plot(canvas, [(axis, scale), (unmarked, Scale::slots(names.len()))], [left, 190])?;
         for (slot, name) in names.iter().enumerate() {
             let pixel = |value: f64| plot.backend_coord(&(value, slot as f64));
             label(canvas, name, HPos::Right, (pixel(start).0 - 8, pixel(start).1))?;

@@ -74,10 +74,15 @@ pub fn comparison(comparison: &Comparison) -> Result<Document> {
          of under 1 ms is not judged. The raw samples are in comparison.json.",
         units::number(100.0 * (1.0 - REPORT_ERROR_RATE))
     ));
+    let only = if comparison.only.is_empty() {
+        String::new()
+    } else {
+        format!(" that contain \"{}\"", comparison.only)
+    };
     let (environment, cells) =
         (&comparison.environment, if comparison.quick { "The quick cells" } else { "All cells" });
     document.text(format!(
-        "{cells}, sampled in {} at {} on {}.",
+        "{cells}{only}, sampled in {} at {} on {}.",
         units::time(comparison.seconds),
         environment.time,
         machine(environment)
@@ -86,17 +91,18 @@ pub fn comparison(comparison: &Comparison) -> Result<Document> {
 }
 
 fn headline(comparison: &Comparison) -> String {
-    let (total, count) = (comparison.judged().count(), |verdict| comparison.count(verdict));
-    match comparison.exit_code() {
-        3 => format!("Wrong answers in {} of {} cells", comparison.wrong(), comparison.cells.len()),
+    let (total, count, cells) =
+        (comparison.judged().count(), |verdict| comparison.count(verdict), comparison.cells.len());
+    let verdict = match comparison.exit_code() {
+        3 => return format!("Wrong answers in {} of {cells} cells", comparison.wrong()),
+        4 if total == 0 => return "Nothing could be compared".to_owned(),
         1 => format!("Slower in {} of {total} timings", count(Verdict::Slower)),
-        4 if total == 0 => "Nothing could be compared".to_owned(),
         4 => format!("Too noisy to tell in {} of {total} timings", count(Verdict::TooNoisy)),
-        _ => format!(
-            "Not slower: {} timings the same, {} faster",
-            count(Verdict::Same),
-            count(Verdict::Faster)
-        ),
+        _ => format!("Not slower: {} the same, {} faster", count(Verdict::Same), count(Verdict::Faster)),
+    };
+    match comparison.cells.iter().filter(|cell| !matches!(cell.outcome, Outcome::Compared { .. })).count() {
+        0 => verdict,
+        unlike => format!("{verdict}; {unlike} of {cells} cells not compared"),
     }
 }
 
@@ -133,7 +139,7 @@ fn chart(judged: &[(&str, Judgement)], smallest_effect: f64) -> Result<String> {
     let axis = Axis {
         title: "Change in time (grey band: the base against itself; rules: no change, and the smallest that matters)",
         is_log: false,
-        format: |percent| format!("{}%", units::number(percent)),
+        format: units::percent,
     };
     let names: Vec<_> = judged.iter().map(|(name, _)| *name).collect();
     slotted("New against base, with intervals", (axis, scale), &names, |canvas, pixel, slot| {
@@ -150,7 +156,14 @@ fn chart(judged: &[(&str, Judgement)], smallest_effect: f64) -> Result<String> {
             Verdict::Same => INK,
         };
         canvas.draw(&PathElement::new([(x(ratio.low), y), (x(ratio.high), y)], colour.stroke_width(2)))?;
-        canvas.draw(&Circle::new((x(ratio.estimate), y), 4, colour.filled()))?;
-        label(canvas, words(verdict), HPos::Left, (pixel(f64::MAX).0 + 10, y))
+        if percent(ratio.estimate).abs() <= WIDEST_PERCENT {
+            canvas.draw(&Circle::new((x(ratio.estimate), y), 4, colour.filled()))?;
+        }
+        label(
+            canvas,
+            &format!("{} {}", change(ratio.estimate), words(verdict)),
+            HPos::Left,
+            (pixel(f64::MAX).0 + 10, y),
+        )
     })
 }

@@ -72,16 +72,19 @@ pub fn history(folder: &Path, peer: Option<&str>) -> Result<Document> {
             .max_by_key(|&rows| (runs_at(rows), rows))
             .unwrap_or_default();
         let own: Vec<_> = own.into_iter().filter(|ratio| ratio.1.rows == rows).collect();
-        let line = |variant: &String| Series {
-            name: variant.clone(),
-            look: Look::of(variant),
-            points: own
+        // A kernel on other instructions or threads is another line, or the change would read as creep.
+        let setups = distinct(&own, |ratio| setup(ratio.1));
+        let line = |chosen: &(&str, &str, usize)| {
+            let (variant, isa, threads) = *chosen;
+            let is_alone = setups.iter().filter(|other| other.0 == variant).count() == 1;
+            let points = own
                 .iter()
-                .filter(|ratio| ratio.1.variant == *variant)
-                .map(|ratio| ((ratio.0 + 1) as f64, ratio.2))
-                .collect(),
+                .filter(|ratio| setup(ratio.1) == *chosen)
+                .map(|ratio| ((ratio.0 + 1) as f64, ratio.2));
+            let name = if is_alone { variant.to_owned() } else { format!("{variant}, {isa} x{threads}") };
+            Series { name, look: Look::of(variant), points: points.collect() }
         };
-        let series: Vec<_> = distinct(&own, |ratio| &ratio.1.variant).into_iter().map(line).collect();
+        let series: Vec<_> = setups.iter().map(line).collect();
         let [section, workload, rule, space] = chosen;
         let title = format!("{workload}, {} rows, {rule}, {space} ({section})", units::count(rows as f64));
         describe(&title, number, peer, &series, &mut document)?;
@@ -113,7 +116,27 @@ fn describe(
         Axis { title: &format!("Time / {peer}"), is_log: true, format: units::ratio },
     ];
     document.chart(&format!("history-{}", number + 1), title, lines(title, axes, series, None)?);
+
+    // Kernels lie far apart on that axis, so a few per cent needs one of its own.
+    let since_first = series.iter().map(|line| {
+        let change = |ratio: f64| 100.0 * (ratio / line.points[0].1.median - 1.0);
+        let points = line.points.iter().map(|&(run, at)| {
+            (run, Spread { low: change(at.low), median: change(at.median), high: change(at.high) })
+        });
+        Series { name: line.name.clone(), look: line.look, points: points.collect() }
+    });
+    let change =
+        Axis { title: "Change in that ratio since its first run", is_log: false, format: units::percent };
+    document.chart(
+        &format!("creep-{}", number + 1),
+        title,
+        lines(title, [axes[0], change], &since_first.collect::<Vec<_>>(), Some(0.0))?,
+    );
     Ok(())
+}
+
+fn setup(key: &CellKey) -> (&str, &str, usize) {
+    (&key.variant, &key.isa, key.threads)
 }
 
 fn work(key: &CellKey) -> [&str; 4] {
@@ -127,10 +150,13 @@ fn load(folder: &Path) -> Result<Vec<(String, Results)>> {
         let entry = entry?;
         let path = if entry.path().is_dir() { entry.path().join(results::FILE_NAME) } else { entry.path() };
         if path.is_file() && path.extension().is_some_and(|extension| extension == "json") {
-            runs.push((entry.file_name().to_string_lossy().into_owned(), Results::load_file(&path)?));
+            runs.push((
+                entry.file_name().to_string_lossy().into_owned(),
+                Results::load_file(&path).context("a history takes only the results of sweeps")?,
+            ));
         }
     }
-    ensure!(!runs.is_empty(), "{} holds no stored results, and nor do its subfolders", folder.display());
+    ensure!(!runs.is_empty(), "{} holds no results of a sweep, and nor do its subfolders", folder.display());
     runs.sort_by(|a, b| (&a.1.environment.time, &a.0).cmp(&(&b.1.environment.time, &b.0)));
     Ok(runs)
 }

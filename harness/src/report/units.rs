@@ -31,6 +31,10 @@ pub fn bytes(value: f64) -> String {
     scaled(value, &[(1.0, " B"), (1e3, " kB"), (1e6, " MB"), (1e9, " GB")])
 }
 
+pub fn percent(value: f64) -> String {
+    format!("{}%", number(value))
+}
+
 pub fn ratio(value: f64) -> String {
     format!("{}x", number(value))
 }

@@ -5,7 +5,11 @@ use std::process::Command;
 
 pub fn harness_command(folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_nearblock-harness"));
-    command.current_dir(folder).env("CARGO_TARGET_DIR", folder.join("target")).args(arguments.split(' '));
+    command
+        .current_dir(folder)
+        .env("CARGO_TARGET_DIR", folder.join("target"))
+        .env_remove("RUSTFLAGS")
+        .args(arguments.split(' '));
     command
 }
 

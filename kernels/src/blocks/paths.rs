@@ -102,7 +102,9 @@ impl Paths {
         let flush = |value: f64| if value.abs() < LEAST_COORDINATE { 0.0 } else { value };
         self.vertices.extend(vertices.into_iter().map(|vertex| vertex.map(flush)));
         let Some(&first) = self.vertices.get(start) else { return };
-        if kind != PathKind::Line && self.vertices.last() != Some(&first) {
+        if kind != PathKind::Line
+            && (self.vertices.last() != Some(&first) || self.vertices.len() == start + 1)
+        {
             self.vertices.push(first);
         }
         self.path_kinds.push(kind);

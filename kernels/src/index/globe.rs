@@ -82,6 +82,15 @@ impl Metric for Globe {
 
     const SEARCH_COST: u32 = 96;
 
+    /// Cutting an edge and scaling it to metres each round by under 1e-13 degrees. Short of
+    /// [`Globe::is_on_seam`], a nanometre of rounding in a position is under 1e-11 of longitude.
+    const BLUR: f64 = 1e-10;
+
+    #[inline(always)]
+    fn is_on_seam([lon, lat]: [f64; 2]) -> bool {
+        (lon.abs() >= 180.0 - Self::BLUR) | (lat.abs() > 89.9)
+    }
+
     #[inline(always)]
     fn cut(edge: Ends, pieces: &mut Vec<Ends>) {
         seams::cut(edge, pieces);

@@ -1,22 +1,19 @@
 //! The lowest polygon that holds each row, by counting the edges that a ray to the right crosses.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::cells::{Cells, LazyCells};
-use super::edges::{Edge, across_lanes, fill_last_leaf, gather};
+use super::crossing::{crosses, crossings, is_in_reach, may_meet};
+use super::edges::{across_lanes, gather};
 use super::grid::{CELLS, Grid, Square};
-use super::hilbert;
-use super::metric::Metric;
+use super::rings::Rings;
 use super::rows::{Group, RowSet};
 use super::slot::{Content, Slot, Split};
-use super::tree::Tree;
-use crate::Error;
-use crate::blocks::{MAX_ITEMS, PathKind, Paths};
 use crate::bounds::Bounds;
 use crate::isa::enter;
-use crate::lanes::{LANES, Machine, Real, Vector, prefetch, set_lanes};
-use crate::segment::{Ends, Segment, canonical, cross, difference};
+use crate::lanes::{LANES, Machine, prefetch, set_lanes};
 
 /// In place of a block, where no polygon holds a row. It is above every block, and fits a slot.
 const OUTSIDE: u32 = (1 << 30) - 1;
@@ -30,31 +27,11 @@ const SEARCH_COST: u32 = 64;
 /// A square with more candidates than this gets no lists. Its cells are tried in their turn.
 const MOST_CANDIDATES: usize = 1_024;
 
-/// A row whose computed distance to an edge is 0 has a cross product with it below this: the
-/// product itself squares to nothing, or the row is within 1e-162 of an end of an edge under 3e50 long.
-const ON_EDGE: f64 = 1e-100;
-
-/// Every polygon's edges, a polygon at a time.
-///
-/// An edge's box reaches left to where its polygon begins. The boxes that hold a point are then
-/// those of the edges that its ray may cross, in the polygons that may hold it.
 #[derive(Debug)]
 pub(super) struct Interiors {
-    edges: Vec<Edge>,
-    /// Each edge's position in `polygons`.
-    polygon_of: Vec<u32>,
-    polygons: Vec<Polygon>,
-    /// The number of edges, without those that fill the last leaf.
-    len: usize,
-    tree: Tree<2>,
+    rings: Rings,
     cells: LazyCells,
     cache_bytes: usize,
-}
-
-#[derive(Debug, Clone, Copy)]
-struct Polygon {
-    left: f64,
-    block: u32,
 }
 
 /// What is known of a row.
@@ -65,84 +42,25 @@ struct Finding {
     is_on_edge: bool,
 }
 
-/// The lanes whose edge the ray from `point` crosses, and those that the point may lie on.
-/// An edge holds its lower end and not its upper one, so a vertex counts once.
-#[inline(always)]
-fn crossings<V: Vector<f64>>([x, y]: [V; 2], [a, b]: Ends<V>) -> (u8, u8) {
-    let (side, zero) = (cross(difference(b, a), difference([x, y], a)), x.constant(0.0));
-    let (is_below_a, is_below_b) = (y.less_bits(a[1]), y.less_bits(b[1]));
-    let is_ahead =
-        (is_below_b & zero.less_bits(side) | is_below_a & side.less_bits(zero)) & !b[0].less_bits(x);
-    ((is_below_a ^ is_below_b) & is_ahead, side.abs().less_bits(x.constant(ON_EDGE)))
-}
-
 impl Interiors {
-    /// `None` if the blocks have no polygon.
-    pub fn new<G: Metric>(paths: &Paths, cache_bytes: usize) -> Result<Option<Self>, Error> {
-        if !paths.has(PathKind::FirstRing) {
-            return Ok(None);
-        }
-        let (mut ends, mut starts, mut owners) =
-            (Vec::with_capacity(paths.segments()), Vec::new(), Vec::new());
-        for block in 0..paths.blocks() {
-            for ring in paths.of(block).filter(|path| path.kind != PathKind::Line) {
-                if ring.kind == PathKind::FirstRing {
-                    starts.push(ends.len());
-                    owners.push(block as u32);
-                }
-                G::unroll(ring.vertices, &mut ends);
-                if ends.len() > MAX_ITEMS {
-                    return Err(Error::TooLarge);
-                }
-            }
-        }
-        starts.push(ends.len());
-        let outline = |polygon: u32| &ends[starts[polygon as usize]..starts[polygon as usize + 1]];
-        let bounds: Vec<_> = (0..owners.len() as u32)
-            .map(|polygon| Bounds::around(outline(polygon).iter().map(|edge| edge[0])))
-            .collect();
-        let mut order: Vec<_> =
-            (0..owners.len() as u32).filter(|&polygon| !outline(polygon).is_empty()).collect();
-        hilbert::sort(&mut order, &|polygon| bounds[polygon as usize].centre(), &|run| run.sort_unstable());
-        // A later copy of a polygon can never be the lowest that holds a row.
-        order.dedup_by(|later, earlier| outline(*later) == outline(*earlier));
-
-        let (mut edges, mut polygon_of) =
-            (Vec::with_capacity(ends.len() + LANES), Vec::with_capacity(ends.len() + LANES));
-        for (position, &polygon) in order.iter().enumerate() {
-            edges.extend(outline(polygon).iter().map(|&edge| Edge(canonical(edge))));
-            polygon_of.resize(edges.len(), position as u32);
-        }
-        let polygon = |&polygon: &u32| Polygon {
-            left: bounds[polygon as usize].low[0],
-            block: owners[polygon as usize],
-        };
-        let (polygons, len): (Vec<_>, _) = (order.iter().map(polygon).collect(), edges.len());
-        fill_last_leaf(&mut edges);
-        fill_last_leaf(&mut polygon_of);
-        let leaves = edges.chunks(LANES).zip(polygon_of.chunks(LANES)).map(|(edges, of)| {
-            let corners =
-                edges.iter().zip(of).map(|(&Edge([a, b]), &of)| [[polygons[of as usize].left, a[1]], b]);
-            Bounds::around(corners.flatten())
-        });
-        let tree = Tree::new(leaves.collect());
-        Ok(Some(Self { edges, polygon_of, polygons, len, tree, cells: LazyCells::default(), cache_bytes }))
+    pub fn new(rings: Rings, cache_bytes: usize) -> Self {
+        Self { rings, cells: LazyCells::default(), cache_bytes }
     }
 
-    /// Gives each row that is in a polygon that block at no cost. Returns the rows that an outline
-    /// may still win: those outside, or on one.
+    /// Gives each row that is in a polygon that block at no cost. Returns the rows that may lie
+    /// on an outline, whose block would tie.
     #[inline(always)]
     pub fn answer<M: Machine, const N: usize>(&self, machine: M, group: &mut Group<N>) -> RowSet<N> {
         let make_cells = || {
             Cells::new(
-                Grid::new(self.len, |edge| self.edges[edge].0, |_| 1.0),
-                self.len,
+                Grid::new(self.rings.len, |edge| self.rings.edges[edge].0, |_| 1.0),
+                self.rings.len,
                 SEARCH_COST,
                 self.cache_bytes,
             )
         };
         let (mut unlisted, mut is_on_edge) = (group.rows(), [false; N]);
-        if let Some(cells) = self.cells.get(group, self.len, make_cells) {
+        if let Some(cells) = self.cells.get(group, self.rings.len, make_cells) {
             let slots = cells.locate_and_refine(group, 2, &mut |square, inherited, most| {
                 enter!(machine, self.split(machine, square, inherited, most))
             });
@@ -154,7 +72,7 @@ impl Interiors {
                 let first_edges = &cells.quads()[slots[row].first_quad()..].as_flattened()[..LANES];
                 first_edges
                     .iter()
-                    .for_each(|word| prefetch(&self.edges[(word.load(Relaxed) & !LAST_EDGE) as usize]));
+                    .for_each(|word| prefetch(&self.rings.edges[(word.load(Relaxed) & !LAST_EDGE) as usize]));
             }
             for row in listed {
                 let list = cells.quads()[slots[row].quads()].as_flattened();
@@ -167,7 +85,7 @@ impl Interiors {
                 self.find_in_tree(machine, group.point(row));
         }
         group.costs = group.blocks.map(|block| if block == OUTSIDE { f64::INFINITY } else { 0.0 });
-        group.rows().which(|row| (group.blocks[row] == OUTSIDE) | is_on_edge[row])
+        group.rows().which(|row| is_on_edge[row])
     }
 
     /// A list runs through its polygons in block order.
@@ -182,7 +100,7 @@ impl Interiors {
                 (ids[lane], last_edges) =
                     (word & !LAST_EDGE, last_edges | u8::from(word >= LAST_EDGE) << lane);
             }
-            let (mut odd, on) = crossings(lanes, gather(machine, &self.edges, &ids));
+            let (mut odd, on) = crossings(lanes, gather(machine, &self.rings.edges, &ids), self.rings.blur);
             // A running parity. The first polygon to end on an odd count is the first that holds the point.
             odd ^= carried;
             odd ^= odd << 1;
@@ -193,25 +111,12 @@ impl Interiors {
             holder = std::hint::select_unpredictable((holding != 0) & (holder == u32::MAX), first, holder);
             (on_edge, carried) = (on_edge | on, odd >> 7);
         }
-        let block =
-            self.polygon_of.get(holder as usize).map_or(OUTSIDE, |&of| self.polygons[of as usize].block);
+        let block = self
+            .rings
+            .polygon_of
+            .get(holder as usize)
+            .map_or(OUTSIDE, |&of| self.rings.polygons[of as usize].block);
         Finding { block, is_on_edge: on_edge != 0 }
-    }
-
-    /// Shows `visit` each leaf whose box meets `rows`, in order, until it declines.
-    #[inline(always)]
-    fn leaves_over<M: Machine>(&self, machine: M, rows: Bounds, mut visit: impl FnMut(usize) -> bool) {
-        let (low, high) = (rows.low, rows.high);
-        // Boxes within 1e-150 are as good as met, and share a bound so that they keep their order.
-        let (near, zero) = (machine.splat64(1e-300), machine.splat64(0.0));
-        self.tree.search(
-            machine,
-            0.5,
-            #[inline(always)]
-            |boxes| boxes.distance_sq(machine, low, high).if_less(near, zero, machine.splat64(1.0)),
-            #[inline(always)]
-            |leaf| if visit(leaf) { 0.5 } else { 0.0 },
-        );
     }
 
     #[inline(always)]
@@ -221,30 +126,36 @@ impl Interiors {
             return finding;
         }
         // The polygon that has been crossed an odd number of times, if the latest one has.
-        let mut odd = None;
+        let (mut odd, best) = (None, Cell::new(OUTSIDE));
         let lowest = |odd: Option<u32>, block: u32| {
             // A polygon that begins to the right may show only some of its edges.
             let holder =
-                odd.map(|odd| self.polygons[odd as usize]).filter(|polygon| polygon.left <= point[0]);
+                odd.map(|odd| self.rings.polygons[odd as usize]).filter(|polygon| polygon.left <= point[0]);
             holder.map_or(block, |polygon| polygon.block.min(block))
         };
         let lanes = [machine.splat64(point[0]), machine.splat64(point[1])];
-        self.leaves_over(
+        self.rings.leaves_over(
             machine,
-            Bounds { low: point, high: point },
+            Bounds { low: point, high: point }.widened(self.rings.blur),
+            &best,
             #[inline(always)]
             |leaf| {
-                let (crossed, on_edge) =
-                    crossings(lanes, across_lanes(machine, &self.edges.as_chunks().0[leaf]));
+                let (crossed, on_edge) = crossings(
+                    lanes,
+                    across_lanes(machine, &self.rings.edges.as_chunks().0[leaf]),
+                    self.rings.blur,
+                );
                 finding.is_on_edge |= on_edge != 0;
-                for edge in set_lanes(crossed).map(|lane| leaf * LANES + lane).filter(|&edge| edge < self.len)
+                for edge in
+                    set_lanes(crossed).map(|lane| leaf * LANES + lane).filter(|&edge| edge < self.rings.len)
                 {
-                    if odd == Some(self.polygon_of[edge]) {
+                    if odd == Some(self.rings.polygon_of[edge]) {
                         odd = None;
                     } else {
-                        finding.block = lowest(odd.replace(self.polygon_of[edge]), finding.block);
+                        finding.block = lowest(odd.replace(self.rings.polygon_of[edge]), finding.block);
                     }
                 }
+                best.set(finding.block);
                 true
             },
         );
@@ -261,28 +172,30 @@ impl Interiors {
         inherited: &[u32],
         most_candidates: usize,
     ) -> Option<Split> {
-        let rows = square.bounds();
-        let candidate = |id: u32| (self.polygon_of[id as usize], id, self.edges[id as usize].0);
+        let rows = square.bounds().widened(self.rings.blur);
+        let candidate = |id: u32| (self.rings.polygon_of[id as usize], id, self.rings.edges[id as usize].0);
         let listed = inherited.iter().rposition(|&word| word >= LAST_EDGE).map_or(0, |last| last + 1);
         let mut candidates: Vec<_> =
             inherited[..listed].iter().map(|word| candidate(word & !LAST_EDGE)).collect();
         if inherited.is_empty() {
-            self.leaves_over(machine, rows, |leaf| {
-                let edges = (leaf * LANES..self.len.min((leaf + 1) * LANES)).map(|id| candidate(id as u32));
+            self.rings.leaves_over(machine, rows, &Cell::new(OUTSIDE), |leaf| {
+                let edges =
+                    (leaf * LANES..self.rings.len.min((leaf + 1) * LANES)).map(|id| candidate(id as u32));
                 candidates.extend(edges.filter(|&(of, _, ends)| {
-                    self.polygons[of as usize].left <= rows.high[0] && is_in_reach(ends, &rows)
+                    self.rings.polygons[of as usize].left <= rows.high[0] && is_in_reach(ends, &rows)
                 }));
                 candidates.len() <= MOST_CANDIDATES
             });
             if candidates.len() > most_candidates.min(MOST_CANDIDATES) {
                 return (candidates.len() > MOST_CANDIDATES).then(Split::unlisted);
             }
-            candidates.sort_by_key(|&(of, ..)| (self.polygons[of as usize].block, of));
+            candidates.sort_by_key(|&(of, ..)| (self.rings.polygons[of as usize].block, of));
         }
 
         let (mut split, mut band) = (Split::unlisted(), Vec::with_capacity(candidates.len()));
         for cell in 0..CELLS {
-            let (rows, start, mut holder) = (square.cell(cell).bounds(), split.ids.len(), OUTSIDE);
+            let (rows, start, mut holder) =
+                (square.cell(cell).bounds().widened(self.rings.blur), split.ids.len(), OUTSIDE);
             if cell % 4 == 0 {
                 band.clear();
                 band.extend(candidates.iter().filter(|edge| is_in_reach(edge.2, &rows)).copied());
@@ -297,7 +210,7 @@ impl Interiors {
                     split.ids.last_mut().into_iter().for_each(|last| *last |= LAST_EDGE);
                 }
                 if holds_all {
-                    holder = self.polygons[polygon[0].0 as usize].block;
+                    holder = self.rings.polygons[polygon[0].0 as usize].block;
                     break;
                 }
             }
@@ -307,60 +220,5 @@ impl Interiors {
             }
         }
         Some(split)
-    }
-}
-
-/// Whether a ray from anywhere in `rows` can touch the edge.
-#[inline(always)]
-fn is_in_reach([a, b]: Ends, rows: &Bounds) -> bool {
-    (b[0] >= rows.low[0])
-        & (a[1].lesser(b[1]) <= rows.high[1])
-        & ((a[1] >= rows.low[1]) | (b[1] >= rows.low[1]))
-}
-
-/// [`crossings`] for one edge that is clear of the point.
-#[inline(always)]
-fn crosses(point: [f64; 2], [a, b]: Ends) -> bool {
-    ((point[1] < a[1]) != (point[1] < b[1]))
-        & ((cross(difference(b, a), difference(point, a)) > 0.0) == (a[1] < b[1]))
-}
-
-/// False only if an edge in reach is so clear of `rows` that no cross product there has a wrong sign or none.
-///
-/// The product is linear, so its extremes are at corners. Computing it, there and at a row,
-/// rounds four times each, on terms up to `size`.
-#[inline(always)]
-fn may_meet(ends: Ends, rows: &Bounds) -> bool {
-    let (Segment { a, step, .. }, sides) = (Segment::new(ends), difference(rows.high, rows.low));
-    let from_a = difference(rows.low, a);
-    let (up, right) = (step[0] * sides[1], -step[1] * sides[0]);
-    let size = (step[0] * from_a[1]).abs() + (step[1] * from_a[0]).abs() + up + right.abs();
-    let (side, slack) = (cross(step, from_a), 8.0 * f64::EPSILON * size + ON_EDGE);
-    a[0] <= rows.high[0] && side + up + right.max(0.0) >= -slack && side + right.min(0.0) <= slack
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::lanes::Portable;
-    use crate::margins::assert_enough_and_needed;
-
-    #[test]
-    fn an_edge_that_a_row_seems_to_lie_on_meets_its_cell() {
-        assert_enough_and_needed(|random| {
-            let high = random.point(1.0);
-            let (ends, rows) = (
-                canonical(random.edge_at(high, 0.0, 3.0)),
-                Bounds { low: high.map(|value| value - 0.3), high },
-            );
-            let is_on =
-                crossings(high.map(|value| Portable.splat64(value)), Portable.transpose([&ends; LANES])).1
-                    != 0;
-            let (step, sides) = (difference(ends[1], ends[0]), difference(rows.high, rows.low));
-            let greatest = cross(step, difference(rows.low, ends[0]))
-                + step[0] * sides[1]
-                + (-step[1] * sides[0]).max(0.0);
-            [may_meet(ends, &rows), greatest >= 0.0].map(|meets| meets || !is_on)
-        });
     }
 }

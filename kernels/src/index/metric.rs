@@ -19,6 +19,16 @@ pub(super) trait Metric: Sized {
     /// The time to search the tree for a row, in that to measure a quad of edges. Among points it is half.
     const SEARCH_COST: u32;
 
+    /// How far from an edge, in coordinates, the deciding formula may still give 0 without the
+    /// planar cross product doing so.
+    const BLUR: f64;
+
+    /// Whether a point may lie on an outline that is elsewhere in coordinates.
+    #[inline(always)]
+    fn is_on_seam(_: [f64; 2]) -> bool {
+        false
+    }
+
     /// Adds an edge as the pieces that it is stored in, which are the same for its reverse.
     fn cut(edge: Ends, pieces: &mut Vec<Ends>);
 

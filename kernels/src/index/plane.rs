@@ -57,6 +57,8 @@ impl Metric for Plane {
 
     const SEARCH_COST: u32 = 24;
 
+    const BLUR: f64 = 0.0;
+
     #[inline(always)]
     fn cut(edge: Ends, pieces: &mut Vec<Ends>) {
         pieces.push(canonical(edge));

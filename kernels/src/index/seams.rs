@@ -7,10 +7,14 @@ use crate::segment::{Ends, canonical};
 const BEYOND_POLE: f64 = 91.0;
 
 /// The whole turns, in degrees, to add to `to` so that the edge from `from` takes the shorter way.
-/// A jump of exactly 360 spans the globe.
+/// A jump of 360 spans the globe, also with the rounding that reprojected files carry.
 fn turns(from: f64, to: f64) -> f64 {
     let jump = to - from;
-    if jump.abs() <= 180.0 || jump.abs() == 360.0 { 0.0 } else { -360.0 * (jump / 360.0).round() }
+    if jump.abs() <= 180.0 || (jump.abs() - 360.0).abs() < 1e-9 {
+        0.0
+    } else {
+        -360.0 * (jump / 360.0).round()
+    }
 }
 
 /// Adds an edge as short pieces with longitudes from -180 to 180. Its own ends keep their bits.
@@ -44,9 +48,17 @@ pub(super) fn cut(edge: Ends, pieces: &mut Vec<Ends>) {
     }
 }
 
-/// Lays a closed ring flat, closes it past the nearer pole if it circles one, and repeats it at
-/// each whole turn where it reaches longitudes from -180 to 180.
+/// Lays a closed ring flat, closes it past the nearer pole if it circles one, and repeats each
+/// edge at each whole turn where it reaches longitudes from -180 to 180.
+///
+/// The edges left out to the east would be crossed by every ray at their latitudes. Along a chain of
+/// them only the two ends count, so an edge north from each end stands in for it.
 pub(super) fn unroll(ring: &[[f64; 2]], edges: &mut Vec<Ends>) {
+    if ring.iter().all(|vertex| vertex[0].abs() < 180.0)
+        && ring.windows(2).all(|pair| turns(pair[0][0], pair[1][0]) == 0.0)
+    {
+        return edges.extend(ring.array_windows::<2>());
+    }
     // Each vertex with its turns kept apart, so that the copy with none has the input's bits.
     let mut flat = vec![(ring[0], 0.0)];
     let (mut turned, mut northness) = (0.0, 0.0);
@@ -60,10 +72,15 @@ pub(super) fn unroll(ring: &[[f64; 2]], edges: &mut Vec<Ends>) {
         let beyond = [ring[0][0], if northness * turned < 0.0 { -BEYOND_POLE } else { BEYOND_POLE }];
         flat.extend([(beyond, turned), (beyond, 0.0), flat[0]]);
     }
-    let laps = flat.iter().map(|(vertex, turned)| (vertex[0] + turned + 180.0) / 360.0);
-    let (first, last) = laps.fold((f64::MAX, f64::MIN), |(first, last), lap| (first.min(lap), last.max(lap)));
-    for lap in first.floor() as i64..last.ceil() as i64 {
-        let place = |([lon, lat], turned): ([f64; 2], f64)| [lon + (turned - 360.0 * lap as f64), lat];
-        edges.extend(flat.array_windows::<2>().map(|pair| pair.map(place)));
+    for pair in flat.array_windows::<2>() {
+        let [from, to] = pair.map(|(vertex, turned)| ((vertex[0] + turned) / 360.0).round() as i64);
+        for lap in from.min(to) - 1..=from.max(to) + 1 {
+            let [a, b] =
+                canonical(pair.map(|([lon, lat], turned)| [lon + (turned - 360.0 * lap as f64), lat]));
+            if a[0] < 180.0 && b[0] > -180.0 {
+                edges.push([a, b]);
+                edges.extend((b[0] >= 180.0).then_some([b, [b[0], BEYOND_POLE]]));
+            }
+        }
     }
 }

@@ -3,7 +3,8 @@
 use super::interior::Interiors;
 use super::metric::Metric;
 use super::outline::{Outlines, Workspace};
-use super::rows::{Group, WHOLE_ROW};
+use super::rings::Rings;
+use super::rows::{Group, RowSet, WHOLE_ROW};
 use crate::blocks::{PathKind, Paths};
 use crate::isa::{Cpu, dispatch};
 use crate::kernel::Tile;
@@ -36,7 +37,11 @@ pub(super) struct Search<G> {
 
 impl<G: Metric> Search<G> {
     pub fn new(paths: &Paths, cpu: Cpu, cache_bytes: usize) -> Result<Self, Error> {
-        let interiors = Interiors::new::<G>(paths, cache_bytes / 2)?;
+        let interiors = paths
+            .has(PathKind::FirstRing)
+            .then(|| Rings::new::<G>(paths))
+            .transpose()?
+            .map(|rings| Interiors::new(rings, cache_bytes / 2));
         let outlines =
             Outlines::new(paths, cpu, if interiors.is_some() { cache_bytes / 2 } else { cache_bytes })?;
         Ok(Self { cpu, outlines, interiors, has_lines: paths.has(PathKind::Line) })
@@ -118,19 +123,25 @@ impl<G: Metric> Search<G> {
         within: f64,
         work: &mut Workspace,
     ) {
-        let mut open_rows = None;
+        // Rows in a polygon need an outline only if it passes through them.
+        let mut rounds = [(group.rows(), within), (RowSet::first(0), 0.0)];
         if let Some(interiors) = &self.interiors {
-            let unsettled = interiors.answer(machine, group);
-            let rows = *open_rows.insert(if self.has_lines { group.rows() } else { unsettled });
-            (rest.len, rest.promise) = (rows.len(), group.promise);
-            rows.enumerate().for_each(|(at, row)| [rest.x[at], rest.y[at]] = group.point(row));
-            if rows.is_empty() {
-                return;
-            }
+            let (on_edge, outside) =
+                (interiors.answer(machine, group), group.rows().which(|row| group.costs[row] > 0.0));
+            let may_tie =
+                group.rows().which(|row| self.has_lines | G::is_on_seam(group.point(row))).or(on_edge);
+            (rounds[0].0, rounds[1].0) = (outside, may_tie.which(|row| group.costs[row] == 0.0));
         }
-        self.outlines.answer(machine, if open_rows.is_some() { rest } else { group }, within, work);
-        for (at, row) in open_rows.into_iter().flatten().enumerate() {
-            group.offer(row, rest.costs[at], rest.blocks[at]);
+        for (rows, within) in rounds.into_iter().filter(|round| !round.0.is_empty()) {
+            let is_whole = self.interiors.is_none();
+            if !is_whole {
+                (rest.len, rest.promise) = (rows.len(), group.promise);
+                rows.enumerate().for_each(|(at, row)| [rest.x[at], rest.y[at]] = group.point(row));
+            }
+            self.outlines.answer(machine, if is_whole { &mut *group } else { &mut *rest }, within, work);
+            if !is_whole {
+                rows.enumerate().for_each(|(at, row)| group.offer(row, rest.costs[at], rest.blocks[at]));
+            }
         }
     }
 }

@@ -105,8 +105,8 @@ impl<const D: usize> Tree<D> {
                     (level, node) = (level + 1, node / LANES);
                 }
                 choices = unvisited[level] & bounds[level].less_bits(machine.splat64(limit));
-                // A leaf in three dimensions costs enough to be worth choosing.
-                if D == 3 {
+                // A leaf on the ellipsoid costs enough to be worth choosing.
+                if D == 3 && !choices.is_power_of_two() && choices != 0 {
                     let lanes = bounds[level].to_array();
                     let least =
                         set_lanes(choices).fold(f64::INFINITY, |least, lane| lanes[lane].lesser(least));
