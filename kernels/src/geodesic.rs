@@ -13,7 +13,7 @@ use crate::ellipsoid::{
     DEGREE, ECCENTRICITY_SQ, EQUATORIAL_RADIUS_M, GREATEST_RADIUS_M, LEAST_RADIUS_M, Parallel, Place,
     difference3, dot3, polynomial, wrap_lon,
 };
-use crate::lanes::Real;
+use crate::lanes::{Machine, Real};
 use crate::segment::{Ends, Segment, cross, dot};
 
 /// The most that an edge may span, in degrees of longitude and latitude together.
@@ -102,6 +102,26 @@ impl<R: Real> FlatMap<R> {
     pub fn if_in_range(&self, distance_sq: R, headroom: f64) -> R {
         let tested = distance_sq * distance_sq.constant(headroom);
         (tested * tested * tested).if_less(self.range_6, distance_sq, distance_sq.constant(-1.0))
+    }
+}
+
+impl FlatMap {
+    #[inline(always)]
+    pub fn splat<M: Machine>(&self, machine: M) -> FlatMap<M::F64> {
+        let Self { point, scales, drifts, range_6 } = *self;
+        FlatMap {
+            point: [machine.splat64(point[0]), machine.splat64(point[1])],
+            scales: [machine.splat64(scales[0]), machine.splat64(scales[1])],
+            drifts: [machine.splat64(drifts[0]), machine.splat64(drifts[1])],
+            range_6: machine.splat64(range_6),
+        }
+    }
+
+    /// Whether no edge in range lies across the antimeridian. At 89 degrees a degree of longitude is
+    /// 1.9 km and the range 135 m, and nearer the equator the gap is wider still.
+    #[inline(always)]
+    pub fn is_clear_of_seams(&self) -> bool {
+        self.point[0].abs() < 179.0 && self.point[1].abs() < 89.0
     }
 }
 

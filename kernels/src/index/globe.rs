@@ -3,8 +3,9 @@
 use super::anchor::Anchor;
 use super::edges::{Edge, Edges, across_lanes};
 use super::metric::{Distortion, Metric, Scratch};
-use super::rows::Group;
+use super::rows::{Group, RowSet};
 use super::seams;
+use super::sweep::{Frontier, Sweep};
 use super::tree::{Tree, leaf_bounds};
 use crate::Wgs84;
 use crate::bounds::Bounds;
@@ -75,12 +76,40 @@ fn curvature_window(chord_m: f64) -> f64 {
     chord_m * 0.0104 * x_sq * (1.0 + 2.0 * x_sq) / 3.0
 }
 
+/// Rows whose block is within their own flat map's range are swept, unless the map would wrap.
+impl Sweep<3> for Globe {
+    type Row = FlatMap;
+
+    #[inline(always)]
+    fn row(point: [f64; 2]) -> (FlatMap, [f64; 3]) {
+        let view = Viewpoint::new(point);
+        (view.map, view.place.position_m)
+    }
+
+    #[inline(always)]
+    fn leaf_costs<M: Machine>(machine: M, edges: &Edges, leaf: usize, map: &FlatMap) -> M::F64 {
+        let (map, ends) = (map.splat(machine), across_lanes(machine, &edges.leaves()[leaf]));
+        let gap = if edges.is_points { map.gap_from(ends[0]) } else { map.gap(ends) };
+        map.if_in_range(dot(gap, gap), 1.0).if_less(
+            machine.splat64(0.0),
+            machine.splat64(f64::INFINITY),
+            map.distance_sq(gap),
+        )
+    }
+
+    #[inline(always)]
+    fn limit_sq(map: &FlatMap, cost: f64, within: f64) -> f64 {
+        let is_settled = map.is_clear_of_seams() && Self::settle(map, cost) >= 0.0;
+        if is_settled { with_error(cost.sqrt().lesser(within)).powi(2) } else { -1.0 }
+    }
+}
+
 impl Metric for Globe {
     type Space = Wgs84;
 
     type View<R: Real> = FlatMap<R>;
 
-    const SEARCH_COST: u32 = 96;
+    const SEARCH_COST: u32 = 64;
 
     /// Cutting an edge and scaling it to metres each round by under 1e-13 degrees. Short of
     /// [`Globe::is_on_seam`], a nanometre of rounding in a position is under 1e-11 of longitude.
@@ -157,6 +186,19 @@ impl Metric for Globe {
             }
             group.set(row, best);
         }
+    }
+
+    #[inline(always)]
+    fn search_together<M: Machine, const N: usize>(
+        &self,
+        machine: M,
+        edges: &Edges,
+        group: &mut Group<N>,
+        rows: RowSet<N>,
+        within: f64,
+        frontier: &mut Frontier,
+    ) -> RowSet<N> {
+        self.0.search_together::<M, Self, N>(machine, edges, group, rows, within, frontier)
     }
 
     #[inline(always)]

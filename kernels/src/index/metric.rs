@@ -76,18 +76,15 @@ pub(super) trait Metric: Sized {
     ) -> Best;
 
     /// Does [`Metric::search`] for some of a group's rows, and returns those that it has left.
-    #[inline(always)]
     fn search_together<M: Machine, const N: usize>(
         &self,
-        _: M,
-        _: &Edges,
-        _: &mut Group<N>,
+        machine: M,
+        edges: &Edges,
+        group: &mut Group<N>,
         rows: RowSet<N>,
-        _: f64,
-        _: &mut Frontier,
-    ) -> RowSet<N> {
-        rows
-    }
+        within: f64,
+        frontier: &mut Frontier,
+    ) -> RowSet<N>;
 
     /// Shows `take` every leaf that could hold a winner within `radius` of `centre`, until it declines.
     fn leaves_within<M: Machine>(

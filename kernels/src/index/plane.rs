@@ -3,7 +3,7 @@
 use super::edges::{Edges, across_lanes};
 use super::metric::{Distortion, Metric, Scratch};
 use super::rows::{Group, RowSet};
-use super::sweep::Frontier;
+use super::sweep::{Frontier, Sweep};
 use super::tree::{Tree, leaf_bounds};
 use crate::Planar;
 use crate::bounds::Bounds;
@@ -21,10 +21,6 @@ const LIMIT_SLACK: f64 = 24.0 * f64::EPSILON;
 /// Above the square of the formula's 1e-77, and above 0, so that a box at the limit is searched.
 const LIMIT_FLOOR: f64 = 1e-130;
 
-/// Fewer rows are searched one by one, as are rows that meet more boxes than this on a level.
-const FEWEST_TOGETHER: usize = 4;
-const BOXES_PER_ROW: usize = 24;
-
 #[derive(Debug)]
 pub(super) struct Plane(Tree<2>);
 
@@ -34,20 +30,27 @@ fn limit_sq(cost: f64) -> f64 {
     cost * (1.0 + LIMIT_SLACK) + LIMIT_FLOOR
 }
 
-#[inline(always)]
-fn leaf_costs<M: Machine>(machine: M, edges: &Edges, leaf: usize, [x, y]: [f64; 2]) -> M::F64 {
-    let (point, leaf) = ([machine.splat64(x), machine.splat64(y)], &edges.leaves()[leaf]);
-    match edges.is_points {
-        true => Plane::cost_of_point(&point, across_lanes(machine, leaf)[0]),
-        false => Plane::cost(&point, across_lanes(machine, leaf)),
-    }
-}
+impl Sweep<2> for Plane {
+    type Row = [f64; 2];
 
-#[inline(always)]
-fn leaf_blocks<M: Machine>(machine: M, edges: &Edges, leaf: usize) -> M::F64 {
-    let (owners, mut blocks) = (&edges.owners.as_chunks::<LANES>().0[leaf], [0.0; LANES]);
-    (0..LANES).for_each(|lane| blocks[lane] = f64::from(owners[lane] as i32));
-    machine.f64s(blocks)
+    #[inline(always)]
+    fn row(point: [f64; 2]) -> ([f64; 2], [f64; 2]) {
+        (point, point)
+    }
+
+    #[inline(always)]
+    fn leaf_costs<M: Machine>(machine: M, edges: &Edges, leaf: usize, &[x, y]: &[f64; 2]) -> M::F64 {
+        let (point, leaf) = ([machine.splat64(x), machine.splat64(y)], &edges.leaves()[leaf]);
+        match edges.is_points {
+            true => Self::cost_of_point(&point, across_lanes(machine, leaf)[0]),
+            false => Self::cost(&point, across_lanes(machine, leaf)),
+        }
+    }
+
+    #[inline(always)]
+    fn limit_sq(_: &[f64; 2], cost: f64, within: f64) -> f64 {
+        limit_sq(cost.lesser(within * within))
+    }
 }
 
 impl Metric for Plane {
@@ -108,43 +111,7 @@ impl Metric for Plane {
         within: f64,
         frontier: &mut Frontier,
     ) -> RowSet<N> {
-        if rows.len() < FEWEST_TOGETHER || edges.len == 0 {
-            return rows;
-        }
-        // Each lane keeps its own least cost, and the lowest block that has it.
-        let none = machine.splat64(f64::INFINITY);
-        let (guesses, mut limits_sq, mut leaders) = (edges.guess(group, rows), [0.0; N], [[none; 2]; N]);
-        rows.for_each(|row| edges.prefetch(guesses[row] as usize));
-        for row in rows {
-            let leaf = guesses[row] as usize;
-            leaders[row] =
-                [leaf_costs(machine, edges, leaf, group.point(row)), leaf_blocks(machine, edges, leaf)];
-        }
-        rows.for_each(|row| limits_sq[row] = limit_sq(leaders[row][0].least().lesser(within * within)));
-        if !self.0.sweep(machine, (group, rows), (&limits_sq, &guesses), BOXES_PER_ROW * rows.len(), frontier)
-        {
-            return rows;
-        }
-        frontier.items[..frontier.len].iter().for_each(|&leaf| edges.prefetch(leaf as usize));
-        for (&leaf, &row) in frontier.items[..frontier.len].iter().zip(&frontier.rows) {
-            let (leaf, row) = (leaf as usize, usize::from(row) % N);
-            let (costs, blocks) =
-                (leaf_costs(machine, edges, leaf, group.point(row)), leaf_blocks(machine, edges, leaf));
-            let [least, leader] = leaders[row];
-            leaders[row] = [
-                least.lesser(costs),
-                costs.if_less(least, blocks, least.if_less(costs, leader, leader.lesser(blocks))),
-            ];
-        }
-        for row in rows {
-            let [costs, blocks] = leaders[row];
-            let cost = costs.least();
-            group.set(
-                row,
-                Best { cost, position: machine.splat64(cost).if_less(costs, none, blocks).least() as u32 },
-            );
-        }
-        RowSet::first(0)
+        self.0.search_together::<M, Self, N>(machine, edges, group, rows, within, frontier)
     }
 
     #[inline(always)]
@@ -163,7 +130,7 @@ impl Metric for Plane {
             limit_sq(within * within),
             #[inline(always)]
             |leaf| {
-                let costs = leaf_costs(machine, edges, leaf, point);
+                let costs = Self::leaf_costs(machine, edges, leaf, &point);
                 let least = costs.least();
                 if least <= best.cost {
                     for lane in set_lanes(!machine.splat64(least).less_bits(costs)) {

@@ -3,21 +3,42 @@
 //! It takes no branch on what it finds and lets the rows' reads overlap, so it is several times as
 //! fast as searching for each row in turn.
 
+use super::edges::Edges;
 use super::rows::{Group, RowSet};
 use super::tree::Tree;
 use crate::bounds::Bounds;
-use crate::lanes::{LANES, Machine, Vector, set_lanes};
+use crate::lanes::{LANES, Machine, Real, Vector, set_lanes};
+use crate::matches::Best;
+
+/// Fewer rows are searched one by one, as are rows that meet more boxes than this on a level.
+const FEWEST_TOGETHER: usize = 4;
+const BOXES_PER_ROW: usize = 24;
 
 /// The most boxes of a level that all rows start from.
 const MOST_SHARED: usize = 3;
+
+/// A metric whose tree of `D` dimensions can be swept.
+pub(super) trait Sweep<const D: usize> {
+    type Row: Copy;
+
+    /// What measuring needs to know of a point, and its position among the boxes.
+    fn row(point: [f64; 2]) -> (Self::Row, [f64; D]);
+
+    /// The deciding formula's cost for each edge of a leaf that could win, and no less for the others.
+    fn leaf_costs<M: Machine>(machine: M, edges: &Edges, leaf: usize, row: &Self::Row) -> M::F64;
+
+    /// The squared distance from which a box holds nothing as good as `cost`, or nothing `within`.
+    /// It is negative if the row must be searched alone.
+    fn limit_sq(row: &Self::Row, cost: f64, within: f64) -> f64;
+}
 
 /// Boxes still to be looked into, each with the row that looks.
 #[derive(Default)]
 pub(super) struct Frontier {
     /// Positions within a level. Only `len` count; the rest is room to write whole vectors.
-    pub items: Vec<u32>,
-    pub rows: Vec<u8>,
-    pub len: usize,
+    items: Vec<u32>,
+    rows: Vec<u8>,
+    len: usize,
     lanes: Vec<u8>,
     next: (Vec<u32>, Vec<u8>),
 }
@@ -35,14 +56,87 @@ static SET_LANES: [[u8; LANES]; 256] = {
     table
 };
 
-impl Tree<2> {
+#[inline(always)]
+fn leaf_blocks<M: Machine>(machine: M, edges: &Edges, leaf: usize) -> M::F64 {
+    let (owners, mut blocks) = (&edges.owners.as_chunks::<LANES>().0[leaf], [0.0; LANES]);
+    (0..LANES).for_each(|lane| blocks[lane] = f64::from(owners[lane] as i32));
+    machine.f64s(blocks)
+}
+
+impl<const D: usize> Tree<D> {
+    /// See [`super::metric::Metric::search_together`].
+    #[inline(always)]
+    pub fn search_together<M: Machine, G: Sweep<D>, const N: usize>(
+        &self,
+        machine: M,
+        edges: &Edges,
+        group: &mut Group<N>,
+        rows: RowSet<N>,
+        within: f64,
+        frontier: &mut Frontier,
+    ) -> RowSet<N> {
+        if rows.len() < FEWEST_TOGETHER || edges.len == 0 {
+            return rows;
+        }
+        let (guesses, mut views, mut positions) =
+            (edges.guess(group, rows), [G::row([0.0; 2]).0; N], [[0.0; D]; N]);
+        for row in rows {
+            edges.prefetch(guesses[row] as usize);
+            (views[row], positions[row]) = G::row(group.point(row));
+        }
+        // Each lane keeps its own least cost, and the lowest block that has it.
+        let none = machine.splat64(f64::INFINITY);
+        let (mut limits_sq, mut leaders) = ([0.0; N], [[none; 2]; N]);
+        for row in rows {
+            let leaf = guesses[row] as usize;
+            leaders[row] =
+                [G::leaf_costs(machine, edges, leaf, &views[row]), leaf_blocks(machine, edges, leaf)];
+        }
+        for row in rows {
+            limits_sq[row] = G::limit_sq(&views[row], leaders[row][0].least(), within);
+        }
+        let swept = rows.which(|row| limits_sq[row] >= 0.0);
+        if swept.is_empty()
+            || !self.sweep(
+                machine,
+                (&positions, swept),
+                (&limits_sq, &guesses),
+                BOXES_PER_ROW * swept.len(),
+                frontier,
+            )
+        {
+            return rows;
+        }
+
+        frontier.items[..frontier.len].iter().for_each(|&leaf| edges.prefetch(leaf as usize));
+        for (&leaf, &row) in frontier.items[..frontier.len].iter().zip(&frontier.rows) {
+            let (leaf, row) = (leaf as usize, usize::from(row) % N);
+            let (costs, blocks) =
+                (G::leaf_costs(machine, edges, leaf, &views[row]), leaf_blocks(machine, edges, leaf));
+            let [least, leader] = leaders[row];
+            leaders[row] = [
+                least.lesser(costs),
+                costs.if_less(least, blocks, least.if_less(costs, leader, leader.lesser(blocks))),
+            ];
+        }
+        for row in swept {
+            let [costs, blocks] = leaders[row];
+            let cost = costs.least();
+            group.set(
+                row,
+                Best { cost, position: machine.splat64(cost).if_less(costs, none, blocks).least() as u32 },
+            );
+        }
+        rows.which(|row| limits_sq[row] < 0.0)
+    }
+
     /// Leaves in `frontier` every leaf that is under a row's limit, but for the one that it has
     /// `seen`. Gives up, and returns false, at more than `most` boxes on a level.
     #[inline(always)]
-    pub fn sweep<M: Machine, const N: usize>(
+    fn sweep<M: Machine, const N: usize>(
         &self,
         machine: M,
-        (group, rows): (&Group<N>, RowSet<N>),
+        (positions, rows): (&[[f64; D]; N], RowSet<N>),
         (limits_sq, seen): (&[f64; N], &[u32; N]),
         most: usize,
         frontier: &mut Frontier,
@@ -55,7 +149,7 @@ impl Tree<2> {
                 .for_each(|bytes| bytes.resize(most + LANES, 0));
         }
         // Rows that lie close together share the way down for as long as it is narrow.
-        let bounds = Bounds::around(rows.map(|row| group.point(row)));
+        let bounds = Bounds::around(rows.map(|row| positions[row]));
         let widest = machine.splat64(rows.map(|row| limits_sq[row]).fold(0.0, f64::max));
         let (mut levels, mut shared) = (self.levels().peekable(), ([0; MOST_SHARED], 1));
         while levels.len() > 1 {
@@ -84,7 +178,7 @@ impl Tree<2> {
             let is_last = levels.len() == 0;
             let mut children = 0;
             for ((&item, &row), lanes) in items[..*len].iter().zip(&*owners).zip(&mut *lanes) {
-                let (point, limit_sq) = (group.point(usize::from(row) % N), limits_sq[usize::from(row) % N]);
+                let (point, limit_sq) = (positions[usize::from(row) % N], limits_sq[usize::from(row) % N]);
                 *lanes = nodes[item as usize]
                     .distance_sq(machine, point, point)
                     .less_bits(machine.splat64(limit_sq));
