@@ -179,6 +179,11 @@ impl Viewpoint {
         Self { map: FlatMap::new(point), place: Place::new(point) }
     }
 
+    #[inline(always)]
+    pub fn point(&self) -> [f64; 2] {
+        self.map.point
+    }
+
     /// The squared distance to an edge at any range.
     #[inline(always)]
     pub fn distance_sq(&self, [a, b]: Ends) -> f64 {

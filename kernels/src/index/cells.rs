@@ -17,7 +17,7 @@ use super::rows::{Group, RowSet, WHOLE_ROW};
 use super::slot::{Content, QUAD, Slot, Split};
 use crate::lanes::prefetch;
 
-/// Room for each edge, and for any index: several times what rows have been seen to pay for.
+/// Room for each edge, and for any index.
 const BYTES_PER_EDGE: usize = 512;
 const FEWEST_BYTES: usize = 1 << 20;
 
@@ -25,8 +25,8 @@ const FEWEST_BYTES: usize = 1 << 20;
 const FINEST_SHIFT: u8 = 5;
 
 // A tally counts the time to measure a quad of edges, about 8 ns. The prices are from sweeps over
-// San Francisco's streets and a town of 1M segments, where halving or doubling one changed the time
-// of a million rows by under a tenth.
+// San Francisco's streets and a town of 1M segments. Only the price of a candidate mattered much:
+// a cheaper one made the large town up to twice as slow.
 
 /// The tally at which a cell with no list is first tried, and what it must pay for each candidate
 /// from the tree. Lists made from many are long, and gain little until they are split again.

@@ -165,8 +165,7 @@ impl Metric for Globe {
     }
 
     #[inline(always)]
-    fn decide_unsettled<M: Machine, I: Iterator<Item = u32>, const N: usize>(
-        _: M,
+    fn decide_unsettled<I: Iterator<Item = u32>, const N: usize>(
         edges: &Edges,
         group: &mut Group<N>,
         list: impl Fn(usize) -> I,
@@ -238,7 +237,7 @@ impl Metric for Globe {
                 return Best::NONE;
             };
             let limit = with_error(within.lesser(reach + curvature_window(reach)));
-            return self.search_far(machine, edges, point, edges.edges[id as usize].0, limit);
+            return self.search_far(machine, edges, &view, edges.edges[id as usize].0, limit);
         }
         let mut best = Best::NONE;
         for &(_, id) in survivors.iter() {
@@ -293,13 +292,13 @@ impl Globe {
         &self,
         machine: M,
         edges: &Edges,
-        point: [f64; 2],
+        view: &Viewpoint,
         good: Ends,
         limit: f64,
     ) -> Best {
-        let (view, mut best) = (Viewpoint::new(point), Best::NONE);
+        let mut best = Best::NONE;
         let (position, anchor) =
-            (view.place.position_m, Anchor::new(point, good[0], view.distance_sq(good).sqrt()));
+            (view.place.position_m, Anchor::new(view.point(), good[0], view.distance_sq(good).sqrt()));
         self.0.search(
             machine,
             limit * limit,

@@ -57,8 +57,7 @@ pub(super) trait Metric: Sized {
 
     /// Decides anew each of the group's rows that was left unsettled, from the ids of its list.
     #[inline(always)]
-    fn decide_unsettled<M: Machine, I: Iterator<Item = u32>, const N: usize>(
-        _: M,
+    fn decide_unsettled<I: Iterator<Item = u32>, const N: usize>(
         _: &Edges,
         _: &mut Group<N>,
         _: impl Fn(usize) -> I,

@@ -177,7 +177,7 @@ impl<G: Metric> Outlines<G> {
         for row in 0..group.len.min(N) {
             group.blocks[row] = self.edges.owners[leaders[row] as usize];
         }
-        G::decide_unsettled(machine, &self.edges, group, |row| {
+        G::decide_unsettled(&self.edges, group, |row| {
             quads[slots[row].quads()].iter().flatten().map(|id| id.load(Relaxed))
         });
     }
