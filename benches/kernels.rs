@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use nearblock::{Isa, Matches, Rule};
+use nearblock::{Isa, Rule};
 use nearblock_harness::check::Checker;
-use nearblock_harness::measure::TIMED_SEED;
+use nearblock_harness::measure::{TIMED_SEED, buffers};
 use nearblock_harness::variant::{Setup, Variant};
-use nearblock_harness::workload::{SpaceName, TOWN_SEGMENTS, Town, Workload};
+use nearblock_harness::workload::{CITY_SEGMENTS, SpaceName, TOWN_SEGMENTS, Town, Workload};
 
 const ROWS: [usize; 4] = [1_000, 10_000, 100_000, 1_000_000];
 
@@ -15,26 +15,39 @@ fn variants(workload: &Workload, setup: Setup) -> impl Iterator<Item = Variant> 
     Variant::all().filter(move |variant| !variant.is_python() && variant.supports(workload, setup).is_ok())
 }
 
+/// Times every variant that suits the workload, at each size.
+fn group(criterion: &mut Criterion, name: &str, workload: &Workload, rule: Rule, sizes: &[usize]) {
+    let setup = Setup { rule, isa: Isa::best() };
+    let mut group = criterion.benchmark_group(name);
+    group.sampling_mode(SamplingMode::Flat);
+    for &count in sizes {
+        let rows = workload.rows(count, TIMED_SEED);
+        let mut checker = Checker::new(workload, rule, &rows);
+        group.throughput(Throughput::Elements(count as u64));
+        for variant in variants(workload, setup) {
+            let prepared = variant.prepare(workload, setup).expect("the variant suits the town");
+            let mut found = buffers(workload, &rows);
+            group.bench_function(BenchmarkId::new(variant.to_string(), count), |bencher| {
+                bencher.iter(|| prepared.run(&rows, &mut found));
+                checker.check(variant, &found).expect("the timed answers are right");
+            });
+        }
+    }
+    group.finish();
+}
+
 fn query(criterion: &mut Criterion) {
     let workload = Town::new(TOWN_SEGMENTS, 1).streets(SpaceName::Planar);
     for (name, rule) in [("nearest", Rule::Nearest), ("ellipse", Rule::ELLIPSE)] {
-        let setup = Setup { rule, isa: Isa::best() };
-        let mut group = criterion.benchmark_group(name);
-        group.sampling_mode(SamplingMode::Flat);
-        for count in ROWS {
-            let rows = workload.rows(count, TIMED_SEED);
-            let mut checker = Checker::new(&workload, rule, &rows);
-            group.throughput(Throughput::Elements(count as u64));
-            for variant in variants(&workload, setup) {
-                let prepared = variant.prepare(&workload, setup).expect("the variant suits the town");
-                let mut found = Matches::unmatched(count);
-                group.bench_function(BenchmarkId::new(variant.to_string(), count), |bencher| {
-                    bencher.iter(|| prepared.run(&rows, &mut found));
-                    checker.check(variant, &found).expect("the timed answers are right");
-                });
-            }
-        }
-        group.finish();
+        group(criterion, name, &workload, rule, &ROWS);
+    }
+}
+
+fn questions(criterion: &mut Criterion) {
+    let city = Town::new(CITY_SEGMENTS, 1).streets(SpaceName::Planar);
+    for workload in city.questions().expect("the town has centroids") {
+        let name = workload.name.replacen(&city.name, "question", 1);
+        group(criterion, &name, &workload, Rule::Nearest, &[1_000, 100_000]);
     }
 }
 
@@ -57,6 +70,6 @@ criterion_group! {
         .sample_size(10)
         .warm_up_time(Duration::from_millis(200))
         .measurement_time(Duration::from_secs(1));
-    targets = query, prepare
+    targets = query, questions, prepare
 }
 criterion_main!(benches);

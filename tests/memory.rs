@@ -23,7 +23,7 @@ fn an_index_takes_under_100_bytes_a_segment_and_its_lists_stay_under_the_cap() {
         let (index, built) = kept_by(|| indexed.prepare(&town, setup).unwrap());
         assert!((32..=100).contains(&(built as usize / town.segments.len())), "{}: {built}", town.name);
         let rows = town.rows(600_000, 1);
-        let mut found = buffers(&rows);
+        let mut found = buffers(&town, &rows);
         let ((), lists) = kept_by(|| index.run(&rows, &mut found));
         assert!((1..=Index::CACHE_BYTES).contains(&(lists as usize)), "{}: {lists}", town.name);
         assert_eq!(kept_by(|| index.run(&rows, &mut found)).1, 0);

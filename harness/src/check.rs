@@ -4,12 +4,12 @@ use std::cell::OnceCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Result, anyhow, ensure};
-use nearblock::{Matches, Rule};
+use nearblock::{Answers, Match, Rule};
 
-use crate::reference::{Verdict, tolerance_m};
+use crate::reference::{Ranking, Verdict, tolerance_m};
 use crate::shape::{Shape, Xy};
 use crate::variant::Variant;
-use crate::workload::{Rows, SpaceName, Workload};
+use crate::workload::{RADIUS, Rows, SpaceName, Task, Workload};
 
 /// The rows that the reference answers, or fewer where that would take over this many pairs.
 const SAMPLED_ROWS: usize = 200;
@@ -24,6 +24,9 @@ pub struct Checker<'a> {
     sampled: Vec<(usize, Xy)>,
     /// Their verdicts for exact variants, and for those that take the Earth for a sphere.
     verdicts: [OnceCell<Vec<Verdict>>; 2],
+    /// What a task needs in their place.
+    rankings: Vec<OnceCell<Ranking>>,
+    labels: Vec<u32>,
     /// The first kernel that answered, and its checksum.
     first: Option<(Variant, u64)>,
 }
@@ -34,8 +37,9 @@ impl<'a> Checker<'a> {
         let pairs = if workload.planar().is_some() { SAMPLED_PAIRS } else { SAMPLED_PAIRS / 8 };
         let count = (pairs / workload.segments.len().max(1)).clamp(FEWEST_SAMPLED_ROWS, SAMPLED_ROWS);
         let chosen = (0..rows.x.len()).rev().step_by(rows.x.len().div_ceil(count).max(1));
-        let sampled = chosen.map(|row| (row, rows.point(row))).collect();
-        Self { workload, rule, sampled, verdicts: Default::default(), first: None }
+        let sampled: Vec<_> = chosen.map(|row| (row, rows.point(row))).collect();
+        let (rankings, labels) = (vec![OnceCell::new(); sampled.len()], rows.labels.clone());
+        Self { workload, rule, sampled, rankings, labels, verdicts: Default::default(), first: None }
     }
 
     fn verdict(&self, point: Xy, is_spherical: bool) -> Verdict {
@@ -48,17 +52,18 @@ impl<'a> Checker<'a> {
     }
 
     /// Every variant must satisfy the reference, and this project's must agree to the bit.
-    pub fn check(&mut self, variant: Variant, found: &Matches) -> Result<()> {
+    pub fn check(&mut self, variant: Variant, found: &Answers) -> Result<()> {
         let is_spherical = variant.is_spherical();
         let ask = || self.sampled.iter().map(|&(_, point)| self.verdict(point, is_spherical)).collect();
-        for ((row, [x, y]), verdict) in
-            self.sampled.iter().zip(self.verdicts[usize::from(is_spherical)].get_or_init(ask))
-        {
+        for (nth, &(row, [x, y])) in self.sampled.iter().enumerate() {
             // Peers round on whole coordinates, where the kernels round on their differences.
             let slack = if variant.is_ours() { 0.0 } else { 8.0 * f64::EPSILON * (x.abs() + y.abs()) };
-            verdict
-                .check_loosely(found.row(*row), slack)
-                .map_err(|fault| anyhow!("{variant} is wrong at row {row}: {fault}"))?;
+            let checked = match &self.workload.task {
+                None => self.verdicts[usize::from(is_spherical)].get_or_init(ask)[nth]
+                    .check_loosely(found.matches.row(row), slack),
+                Some(task) => self.check_task(task, found, nth, slack),
+            };
+            checked.map_err(|fault| anyhow!("{variant} is wrong at row {row}: {fault}"))?;
         }
         if variant.is_ours() {
             let checksum = checksum(found);
@@ -66,6 +71,26 @@ impl<'a> Checker<'a> {
             ensure!(checksum == agreed, "{variant} and {first} give different results");
         }
         Ok(())
+    }
+
+    fn check_task(&self, task: &Task, found: &Answers, nth: usize, slack: f64) -> Result<(), String> {
+        let (row, point) = self.sampled[nth];
+        let hits: Vec<_> =
+            found.row(row).map(|hit| Match { block: hit.block, distance: hit.distance }).collect();
+        let ranking = self.rankings[nth].get_or_init(|| {
+            let is_eligible = |&(block, _): &(usize, &Shape)| match task {
+                Task::Match(labels) => labels.of_blocks[block] == self.labels[row],
+                _ => true,
+            };
+            let radius = if task.k().is_some() { f64::INFINITY } else { RADIUS };
+            let reach = task.k().and_then(|k| hits.get(k - 1)).map_or(radius, |last| last.distance);
+            let blocks = self.workload.shapes.iter().enumerate().filter(is_eligible);
+            Ranking::new(self.workload.space(), blocks, point, [radius, reach])
+        });
+        match task {
+            Task::Count => ranking.check_count(found.counts[row] as usize, slack),
+            _ => ranking.check(&hits, task.k().unwrap_or(usize::MAX), slack),
+        }
     }
 }
 
@@ -76,12 +101,21 @@ fn spherical_tolerance_m(distance_m: f64, block: &Shape) -> f64 {
     0.006 * distance_m + 6.4e6 * turn * turn / 4.0 + tolerance_m(distance_m)
 }
 
-/// A hash of every row's block and bits.
-pub fn checksum(found: &Matches) -> u64 {
+/// A hash of every entry's block and bits, and of any other columns.
+pub fn checksum(found: &Answers) -> u64 {
     let mut hasher = DefaultHasher::new();
-    for (block, distance) in found.blocks.iter().zip(&found.distances) {
+    for (block, distance) in found.matches.blocks.iter().zip(&found.matches.distances) {
         (block.map_or(u64::MAX, |block| block.index() as u64), distance.to_bits()).hash(&mut hasher);
     }
+    let numbers = [&found.closest[0], &found.closest[1], &found.along, &found.fraction, &found.bearing];
+    numbers
+        .into_iter()
+        .flatten()
+        .filter(|value| !value.is_nan())
+        .for_each(|value| value.to_bits().hash(&mut hasher));
+    Hash::hash_slice(&found.offsets, &mut hasher);
+    Hash::hash_slice(&found.counts, &mut hasher);
+    Hash::hash_slice(&found.side, &mut hasher);
     hasher.finish()
 }
 
@@ -97,15 +131,16 @@ mod tests {
     fn one_wrong_bit_or_one_wrong_sampled_row_is_caught() {
         let (workload, naive) =
             (Town::new(200, 1).streets(SpaceName::Planar), "naive".parse::<Variant>().unwrap());
-        let (rows, mut found) = (workload.rows(1_000, 1), Matches::unmatched(1_000));
+        let rows = workload.rows(1_000, 1);
+        let mut found = crate::measure::buffers(&workload, &rows);
         let setup = Setup { rule: Rule::Nearest, isa: Isa::Portable };
         naive.prepare(&workload, setup).unwrap().run(&rows, &mut found);
         let mut checker = Checker::new(&workload, setup.rule, &rows);
         checker.check(naive, &found).unwrap();
 
-        found.distances[998] = found.distances[998].next_up();
+        found.matches.distances[998] = found.matches.distances[998].next_up();
         assert!(checker.check(naive, &found).unwrap_err().to_string().contains("different results"));
-        found.blocks[999] = None;
+        found.matches.blocks[999] = None;
         assert!(checker.check(naive, &found).unwrap_err().to_string().contains("wrong at row 999"));
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use nearblock::{Matches, Rule};
+use nearblock::{Answers, Matches, Rule};
 
 use crate::check::Checker;
 use crate::memory::kept_by;
@@ -13,7 +13,7 @@ use crate::plan::name_of;
 use crate::results::{Cell, CellKey, Memory, Results};
 use crate::variant::python::PythonPeer;
 use crate::variant::{Setup, Variant};
-use crate::workload::{Rows, Workload};
+use crate::workload::{Rows, Task, Workload};
 
 /// The stream of rows that is timed.
 pub const TIMED_SEED: u64 = 1;
@@ -25,6 +25,9 @@ const MOST_SAMPLES: usize = 15;
 
 /// A call this short is made once more, untimed, before each sample.
 const BRIEF_NS: u64 = 5_000_000;
+
+/// More blocks than a city has within the radius of most rows.
+const USUAL_LIST: usize = 16;
 
 /// How a run measures.
 #[derive(Debug, Clone)]
@@ -92,7 +95,7 @@ impl Trial {
     ) -> Result<()> {
         let join = |&variant| Contender::new(variant, &self.workload, settings);
         let mut contenders = self.variants.iter().map(join).collect::<Result<Vec<_>>>()?;
-        let warms_up = self.variants.iter().any(|variant| variant.warms_up());
+        let warms_up = self.variants.iter().any(|variant| variant.warms_up(&self.workload));
         let others = self.workload.rows(if warms_up { WARM_UP.0 } else { 0 }, WARM_UP.1);
         for &count in &self.rows {
             let rows = self.workload.rows(count, TIMED_SEED);
@@ -120,7 +123,7 @@ impl Trial {
                         cell.push(sample);
                         let warm = contender
                             .variant
-                            .warms_up()
+                            .warms_up(&self.workload)
                             .then(|| contender.warm_sample(&others, &rows))
                             .transpose()?;
                         *spent += start.elapsed();
@@ -203,12 +206,12 @@ impl<'a> Contender<'a> {
         }
     }
 
-    fn sample(&mut self, rows: &Rows) -> Result<(Sample, Matches)> {
-        let mut found = buffers(rows);
+    fn sample(&mut self, rows: &Rows) -> Result<(Sample, Answers)> {
+        let mut found = buffers(self.workload, rows);
         let sample = match &mut self.python {
-            Some(peer) => {
-                peer.sample(rows, &mut found).with_context(|| format!("cannot time {}", self.variant))?
-            }
+            Some(peer) => peer
+                .sample(rows, &mut found.matches)
+                .with_context(|| format!("cannot time {}", self.variant))?,
             None => {
                 let (prepared, build_ns) = timed(|| self.variant.prepare(self.workload, self.settings.setup));
                 let prepared = prepared?;
@@ -224,24 +227,40 @@ impl<'a> Contender<'a> {
         Ok((sample, found))
     }
 
-    fn warm_sample(&self, others: &Rows, rows: &Rows) -> Result<(u64, Matches)> {
+    fn warm_sample(&self, others: &Rows, rows: &Rows) -> Result<(u64, Answers)> {
         let (prepared, mut found) =
-            (self.variant.prepare(self.workload, self.settings.setup)?, buffers(rows));
-        prepared.run(others, &mut buffers(others));
+            (self.variant.prepare(self.workload, self.settings.setup)?, buffers(self.workload, rows));
+        prepared.run(others, &mut buffers(self.workload, others));
         let ((), query_ns) = timed(|| prepared.run_as(self.workload, rows, &mut found));
         Ok((query_ns, found))
     }
 
     fn memory(&self, rows: &Rows) -> Result<Memory> {
         let (prepared, built_bytes) = kept_by(|| self.variant.prepare(self.workload, self.settings.setup));
-        let (prepared, mut found) = (prepared?, buffers(rows));
+        let (prepared, mut found) = (prepared?, buffers(self.workload, rows));
         Ok(Memory { built_bytes, cache_bytes: kept_by(|| prepared.run(rows, &mut found)).1 })
     }
 }
 
 /// Buffers for the rows' results, written through so that no variant pays for paging them in.
-pub fn buffers(rows: &Rows) -> Matches {
-    let mut found = Matches::unmatched(rows.x.len());
-    std::hint::black_box(&mut found.blocks).fill(None);
+pub fn buffers(workload: &Workload, rows: &Rows) -> Answers {
+    let (mut found, rows) = (Answers::default(), rows.x.len());
+    let entries = match &workload.task {
+        Some(Task::All) => USUAL_LIST * rows,
+        Some(task) => task.k().unwrap_or(0) * rows,
+        None => rows,
+    };
+    (found.k, found.matches) = (1, Matches::unmatched(entries));
+    std::hint::black_box(&mut found.matches.blocks).fill(None);
+    match workload.task {
+        Some(Task::All) => found.offsets = vec![1; rows + 1],
+        Some(Task::Count) => found.counts = vec![1; rows],
+        Some(Task::Details) => {
+            [found.closest[0], found.closest[1], found.along, found.fraction, found.bearing] =
+                [(); 5].map(|()| vec![f64::NAN; rows]);
+            (found.side, found.inside) = (vec![None; rows], vec![None; rows]);
+        }
+        _ => {}
+    }
     found
 }

@@ -1,9 +1,8 @@
 //! Choosing and answering the corner of a workload that the report's map shows.
 
 use anyhow::Result;
-use nearblock::Matches;
 
-use crate::measure::TIMED_SEED;
+use crate::measure::{TIMED_SEED, buffers};
 use crate::reference::closest_place;
 use crate::results::Map;
 use crate::shape::Xy;
@@ -37,10 +36,10 @@ impl Map {
 
         let shown: Rows =
             points().filter(|&point| reach(centre, point) < 0.9 * half_side).take(POINTS_IN_VIEW).collect();
-        let mut found = Matches::unmatched(shown.x.len());
+        let mut found = buffers(workload, &shown);
         kernel.prepare(workload, setup)?.run(&shown, &mut found);
         let local = |[x, y]: Xy| [(x - centre[0]) as f32, (y - centre[1]) as f32];
-        let ties = found.iter().enumerate().map(|(row, found)| {
+        let ties = found.matches.iter().enumerate().map(|(row, found)| {
             let point = shown.point(row);
             let gap = |place: &Xy| (place[0] - point[0]).hypot(place[1] - point[1]);
             let place = found.and_then(|found| {

@@ -24,7 +24,9 @@ pub enum Section {
     Small,
     /// The index beside its peers, on each kind of block and in each space
     Index,
-    /// The same on generated towns of 1k to 1M segments, with memory
+    /// The k nearest, a radius, matching and details, each beside its peer
+    Questions,
+    /// The index on generated towns of 1k to 1M segments, with memory
     Scale,
     /// The index on awkward rows and blocks
     Cliffs,
@@ -113,6 +115,11 @@ impl Plan {
                     if self.city.is_none() {
                         add(Town::new(CITY_SEGMENTS, 1).parcels(), &sizes(&INDEX_ROWS), &is_index);
                     }
+                }
+            }
+            Section::Questions => {
+                for workload in self.workload(CITY_SEGMENTS, self.space)?.questions()? {
+                    add(workload, &sizes(&INDEX_ROWS), &is_index);
                 }
             }
             Section::Scale => {

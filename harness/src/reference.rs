@@ -1,9 +1,11 @@
 //! Slow answers, short enough to check by eye. They share no code with the kernels.
 
+mod ranking;
 mod wgs84;
 
 use nearblock::{Match, Rule};
 
+pub use ranking::Ranking;
 pub use wgs84::{DEGREE_LIMITS, tolerance_m};
 
 use crate::shape::{Shape, Xy, is_within};

@@ -2,6 +2,7 @@
 
 mod peers;
 pub mod python;
+mod questions;
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,11 +10,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use nearblock::{
-    BlockId, Broadcast, Index, Interpreted, Isa, Jit, Kernel, Matches, Naive, Parallel, Planar, Points, Rule,
+    Answers, BlockId, Broadcast, Index, Interpreted, Isa, Jit, Kernel, Naive, Parallel, Planar, Points, Rule,
     Simd, Space, Wgs84,
 };
 
-use crate::workload::{AnyBlocks, Rows, SpaceName, Workload};
+use crate::workload::{AnyBlocks, Rows, SpaceName, Task, Workload};
 
 /// The choices that every variant of a run shares.
 #[derive(Debug, Clone, Copy)]
@@ -32,27 +33,28 @@ pub struct Prepared {
 }
 
 /// Takes the rows, whether to ask one point a call, and the buffers.
-type Run = dyn Fn(&Rows, bool, &mut Matches) + Sync;
+type Run = dyn Fn(&Rows, bool, &mut Answers) + Sync;
 
 impl Prepared {
     /// Answers the rows in one call, into buffers of their length.
-    pub fn run(&self, rows: &Rows, found: &mut Matches) {
+    pub fn run(&self, rows: &Rows, found: &mut Answers) {
         (self.run)(rows, false, found);
     }
 
     /// The same, but one point a call if the workload says so.
-    pub fn run_as(&self, workload: &Workload, rows: &Rows, found: &mut Matches) {
+    pub fn run_as(&self, workload: &Workload, rows: &Rows, found: &mut Answers) {
         (self.run)(rows, workload.is_single, found);
     }
 
-    fn new(run: impl Fn(&Rows, bool, &mut Matches) + Sync + 'static) -> Self {
+    fn new(run: impl Fn(&Rows, bool, &mut Answers) + Sync + 'static) -> Self {
         Self { run: Box::new(run), compile_time: None }
     }
 
     fn kernel<S: Space>(space: S, kernel: impl Kernel<S> + 'static, is_parallel: bool) -> Self {
         let kernel: Box<dyn Kernel<S>> =
             if is_parallel { Box::new(Parallel(kernel)) } else { Box::new(kernel) };
-        Self::new(move |rows, is_single, found| {
+        Self::new(move |rows, is_single, answers| {
+            let found = &mut answers.matches;
             if !is_single {
                 return Points::new(space, &rows.x, &rows.y)
                     .and_then(|points| kernel.nearest_into(points, &mut found.blocks, &mut found.distances))
@@ -170,8 +172,8 @@ impl Variant {
     }
 
     /// Whether earlier rows make later ones faster.
-    pub fn warms_up(self) -> bool {
-        self.engine == Engine::Indexed
+    pub fn warms_up(self, workload: &Workload) -> bool {
+        self.engine == Engine::Indexed && matches!(workload.task, None | Some(Task::Details))
     }
 
     /// The instruction set that it runs on.
@@ -191,6 +193,9 @@ impl Variant {
                 "has only the nearest rule"
             }
             Takes::Anything => return Ok(()),
+            _ if workload.task.as_ref().is_some_and(|task| !self.answers(task, workload)) => {
+                "is not timed on this question"
+            }
             _ if workload.is_single && self.is_python() => "is not timed one point a call",
             Takes::SphericalLines if is_planar => "needs --space wgs84",
             Takes::SphericalLines if workload.has_polygons() || workload.is_points() => {
@@ -208,9 +213,28 @@ impl Variant {
         bail!("{self} {fault}")
     }
 
+    /// Whether it is the peer that a question is measured against.
+    fn answers(self, task: &Task, workload: &Workload) -> bool {
+        let suits_k_d_tree =
+            workload.is_points() && matches!(task, Task::KNearest(_) | Task::All | Task::Count);
+        self.engine == if suits_k_d_tree { Engine::Kiddo } else { Engine::Rstar }
+    }
+
     /// Builds the variant, which must not be a Python peer, on the workload's blocks.
     pub fn prepare(self, workload: &Workload, Setup { rule, isa }: Setup) -> Result<Prepared> {
         let is_parallel = self.is_parallel;
+        if let Some(task) = &workload.task {
+            return match (self.engine, &*workload.blocks) {
+                (Engine::Rstar, _) => Ok(questions::rstar(workload, task)),
+                (Engine::Kiddo, _) => questions::kiddo(workload, task),
+                (_, AnyBlocks::Planar(blocks)) => {
+                    questions::indexed(Planar, &Index::with_isa(blocks, isa)?, task, is_parallel)
+                }
+                (_, AnyBlocks::Wgs84(blocks)) => {
+                    questions::indexed(Wgs84, &Index::with_isa(blocks, isa)?, task, is_parallel)
+                }
+            };
+        }
         if let (Engine::Indexed, AnyBlocks::Wgs84(blocks)) = (self.engine, &*workload.blocks) {
             return Ok(Prepared::kernel(Wgs84, Index::with_isa(blocks, isa)?, is_parallel));
         }

@@ -2,19 +2,21 @@
 
 mod awkward;
 mod city;
+mod task;
 mod town;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use nearblock::{Blocks, Planar, Wgs84};
+use nearblock::{Blocks, Key, Planar, Wgs84};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
 pub use city::City;
+pub use task::{Labels, RADIUS, Task};
 pub use town::Town;
 
 use crate::shape::{Shape, Xy};
@@ -64,6 +66,8 @@ pub struct Workload {
     pub unit: &'static str,
     /// Whether rows are asked one point a call.
     pub is_single: bool,
+    /// What is asked, unless it is the plain question.
+    pub task: Option<Task>,
     sites: Arc<[Xy]>,
     pattern: Pattern,
 }
@@ -81,13 +85,17 @@ enum Pattern {
     Uniform([Xy; 2]),
 }
 
-/// Two columns of coordinates.
+/// Two columns of coordinates, and those that a task adds.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Rows {
     /// x or longitude.
     pub x: Vec<f64>,
     /// y or latitude.
     pub y: Vec<f64>,
+    /// What each row is matched by.
+    pub labels: Vec<u32>,
+    /// The same as the index takes them.
+    pub keys: Vec<Option<Key>>,
 }
 
 impl Workload {
@@ -114,6 +122,7 @@ impl Workload {
             segments,
             unit: "m",
             is_single: false,
+            task: None,
             sites: sites.into(),
             pattern: Pattern::Scattered,
         })
@@ -157,7 +166,9 @@ impl Workload {
         if self.pattern == Pattern::Sorted {
             rows.sort_by(|a, b| a[0].total_cmp(&b[0]));
         }
-        rows.into_iter().collect()
+        let mut rows = rows.into_iter().collect();
+        self.complete(&mut rows, random);
+        rows
     }
 
     fn scatter(&self, random: &mut ChaCha8Rng) -> Xy {
@@ -207,6 +218,6 @@ impl Rows {
 impl FromIterator<Xy> for Rows {
     fn from_iter<I: IntoIterator<Item = Xy>>(points: I) -> Self {
         let (x, y) = points.into_iter().map(|[x, y]| (x, y)).unzip();
-        Self { x, y }
+        Self { x, y, ..Self::default() }
     }
 }

@@ -5,10 +5,11 @@ mod paths;
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::{Error, Planar, Points, Space};
 
-pub(crate) use paths::{MAX_ITEMS, PathKind, Paths};
+pub(crate) use paths::{MAX_ITEMS, Path, PathKind, Paths};
 
 /// What points are matched to: points, lines, polygons, or multi-part mixes of them.
 ///
@@ -16,9 +17,9 @@ pub(crate) use paths::{MAX_ITEMS, PathKind, Paths};
 /// not finite or out of range, keeps its position and never matches.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Blocks<S: Space = Planar> {
-    paths: Paths,
+    paths: Arc<Paths>,
     /// The blocks that were emptied for a bad coordinate, in order.
-    spoiled: Vec<u32>,
+    spoiled: Arc<[u32]>,
     space: PhantomData<S>,
 }
 
@@ -85,7 +86,7 @@ impl<S: Space> Blocks<S> {
         self.paths.segments()
     }
 
-    pub(crate) fn paths(&self) -> &Paths {
+    pub(crate) fn paths(&self) -> &Arc<Paths> {
         &self.paths
     }
 
@@ -97,6 +98,18 @@ impl<S: Space> Blocks<S> {
         Blocks::collect(0..self.len(), self.paths.vertices().len(), |paths, block| {
             for path in self.paths.of(block) {
                 paths.push_path(path.kind, path.vertices.iter().map(|&vertex| moved(vertex)));
+            }
+        })
+    }
+
+    /// The same blocks with those outside `subset` emptied, and if asked, with rings as lines.
+    pub(crate) fn select(&self, subset: Option<&[bool]>, is_boundary: bool) -> Result<Self, Error> {
+        Self::collect(0..self.len(), 0, |paths, block| {
+            for path in self.paths.of(block).filter(|_| subset.is_none_or(|subset| subset[block])) {
+                paths.push_path(
+                    if is_boundary { PathKind::Line } else { path.kind },
+                    path.vertices.iter().copied(),
+                );
             }
         })
     }
@@ -114,7 +127,7 @@ impl<S: Space> Blocks<S> {
                 spoiled.push(paths.blocks() as u32 - 1);
             }
         }
-        Ok(Self { paths, spoiled, space: PhantomData })
+        Ok(Self { paths: paths.into(), spoiled: spoiled.into(), space: PhantomData })
     }
 }
 

@@ -29,6 +29,13 @@ impl<const D: usize> Bounds<D> {
     }
 
     #[inline(always)]
+    pub fn holds(&self, point: [f64; D]) -> bool {
+        (0..D).fold(true, |holds, axis| {
+            holds & (self.low[axis] <= point[axis]) & (point[axis] <= self.high[axis])
+        })
+    }
+
+    #[inline(always)]
     pub fn centre(&self) -> [f64; D] {
         std::array::from_fn(|axis| 0.5 * (self.low[axis] + self.high[axis]))
     }

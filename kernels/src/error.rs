@@ -47,6 +47,30 @@ pub enum Error {
     /// A maximum distance is negative or NaN.
     #[error("a maximum distance must be 0 or more, not {0}")]
     BadRadius(f64),
+    /// k is 0, or above [`Question::MOST_K`](crate::Question::MOST_K).
+    #[error("k must be from 1 to {most}, not {0}; `all` has no limit", most = crate::Question::MOST_K)]
+    BadK(usize),
+    /// Some options of a question, or the question and its rows, do not go together.
+    #[error("{0}")]
+    Senseless(&'static str),
+    /// A column does not have one entry for each block or point.
+    #[error("{column} has {len} entries for {expected} {of}")]
+    ColumnLength {
+        /// Which column.
+        column: String,
+        /// Its length.
+        len: usize,
+        /// The length that it needs.
+        expected: usize,
+        /// "blocks" or "points".
+        of: &'static str,
+    },
+    /// No detail has this name.
+    #[error("unknown detail `{0}`; choose from closest, along, fraction, side, bearing, inside and margin")]
+    UnknownDetail(String),
+    /// The system has no room for a result.
+    #[error("a result of {0} entries or more does not fit in memory; ask for it in `pieces`")]
+    TooManyResults(usize),
     /// A projection's centre is not a longitude and latitude.
     #[error("lon {lon}, lat {lat} is not a place on Earth")]
     BadCentre {
@@ -70,4 +94,21 @@ pub enum Error {
     /// Cranelift could not make code for this machine.
     #[error("Cranelift could not compile the rule: {0}")]
     Compile(String),
+}
+
+impl Error {
+    /// Fails if a column is there and has the wrong length.
+    pub(crate) fn check_len(
+        column: &str,
+        len: Option<usize>,
+        expected: usize,
+        of: &'static str,
+    ) -> Result<(), Self> {
+        match len {
+            Some(len) if len != expected => {
+                Err(Self::ColumnLength { column: column.to_owned(), len, expected, of })
+            }
+            _ => Ok(()),
+        }
+    }
 }

@@ -14,7 +14,7 @@ use crate::ellipsoid::{
     difference3, dot3, polynomial, wrap_lon,
 };
 use crate::lanes::{Machine, Real};
-use crate::segment::{Ends, Segment, cross, dot};
+use crate::segment::{Ends, Foot, Segment, cross, dot};
 
 /// The most that an edge may span, in degrees of longitude and latitude together.
 pub(crate) const LONGEST_EDGE_DEG: f64 = 4.0;
@@ -33,6 +33,9 @@ const FLAT_RANGE_M: f64 = 2e-4;
 /// distance at this range. The closest place by chords is off by an angle of `e² (d / R)² / 12`,
 /// which adds 4e-9.
 pub(crate) const CHORD_RANGE_M: f64 = 2.5e6;
+
+/// A chord's bearing is off the geodesic's by `e² (d / R)² / 12`, which here is 2e-6 degrees.
+const CHORD_BEARING_M: f64 = 5e4;
 
 /// How finely an edge is sampled where distance along it may have more than one minimum.
 const SAMPLES: usize = 16;
@@ -103,6 +106,51 @@ impl<R: Real> FlatMap<R> {
         let tested = distance_sq * distance_sq.constant(headroom);
         (tested * tested * tested).if_less(self.range_6, distance_sq, distance_sq.constant(-1.0))
     }
+
+    /// The squared length of a gap, or infinity if it is out of range.
+    #[inline(always)]
+    pub fn cost_in_range(&self, gap: [R; 2]) -> R {
+        let number = |value| self.range_6.constant(value);
+        self.if_in_range(dot(gap, gap), 1.0).if_less(
+            number(0.0),
+            number(f64::INFINITY),
+            self.distance_sq(gap),
+        )
+    }
+
+    /// The same map, with no range if an edge in range could lie across the antimeridian. At 89
+    /// degrees a degree of longitude is 1.9 km and the range 135 m, and nearer the equator the gap
+    /// is wider still.
+    #[inline(always)]
+    pub fn unless_near_seams(self) -> Self {
+        let ([lon, lat], number) = (self.point, |value| self.range_6.constant(value));
+        let range_6 = lat.abs().if_less(number(89.0), self.range_6, number(0.0));
+        Self { range_6: lon.abs().if_less(number(179.0), range_6, number(0.0)), ..self }
+    }
+
+    /// The closest place on an edge that is in range.
+    #[inline(always)]
+    pub fn foot(&self, [a, b]: Ends<R>) -> Foot<R> {
+        let (from_a, from_b, number) =
+            (self.gap_from(a), self.gap_from(b), |value| self.range_6.constant(value));
+        let Segment { step, length_sq, .. } = Segment::new([from_b, from_a]);
+        let flat = dot(from_a, step) / length_sq;
+        // One step of Newton's method takes in the drifts, which move the place by `d² / 2r`.
+        let [west, south] = [from_a[0] - flat * step[0], from_a[1] - flat * step[1]];
+        let pull = west * self.drifts[0] * ((south + south) * step[0] + west * step[1])
+            - number(3.0) * south * south * self.drifts[1] * step[1];
+        let share = flat + pull / (length_sq + length_sq);
+        let share = number(0.0).if_less(share, share.lesser(number(1.0)), number(0.0));
+        let west = share.if_less(number(1.0), from_a[0] - share * step[0], from_b[0]);
+        let south = share.if_less(number(1.0), from_a[1] - share * step[1], from_b[1]);
+        // Meridians converge and parallels curve, so the geodesic sets off a little poleward.
+        let north = number(0.5) * (west * west * self.drifts[0] + south * south * self.drifts[1]) - south;
+        Foot {
+            share,
+            to_place: [number(0.0) - west - west * south * self.drifts[0], north],
+            to_point: [west, south],
+        }
+    }
 }
 
 impl FlatMap {
@@ -115,13 +163,6 @@ impl FlatMap {
             drifts: [machine.splat64(drifts[0]), machine.splat64(drifts[1])],
             range_6: machine.splat64(range_6),
         }
-    }
-
-    /// Whether no edge in range lies across the antimeridian. At 89 degrees a degree of longitude is
-    /// 1.9 km and the range 135 m, and nearer the equator the gap is wider still.
-    #[inline(always)]
-    pub fn is_clear_of_seams(&self) -> bool {
-        self.point[0].abs() < 179.0 && self.point[1].abs() < 89.0
     }
 }
 
@@ -156,6 +197,17 @@ struct Probe {
     /// The rate of half the squared distance, or of the chord's, against `share`.
     slope: f64,
     speed_sq: f64,
+    /// Its longitude and latitude.
+    place: [f64; 2],
+    /// East and north there, straight away from the point.
+    away: [f64; 2],
+}
+
+impl Probe {
+    #[inline(always)]
+    fn nearer(self, other: Self) -> Self {
+        if other.distance_sq < self.distance_sq { other } else { self }
+    }
 }
 
 /// Whether the slopes at an edge's ends are proved to show every minimum that matters.
@@ -192,36 +244,50 @@ impl Viewpoint {
         let gap = self.map.gap([[lon_a, a[1]], [wrap_lon(b[0], lon_a), b[1]]]);
         match self.map.if_in_range(dot(gap, gap), 1.0) >= 0.0 {
             true => self.map.distance_sq(gap),
-            false => self.curved_distance_sq([a, b]),
+            false => self.closest([a, b], |probe| probe.distance_sq),
         }
     }
 
-    fn curved_distance_sq(&self, ends: Ends) -> f64 {
+    /// The closest place on an edge at any range.
+    pub fn foot(&self, ends: Ends) -> Foot {
+        let Probe { share, distance_sq, place, away, .. } = self.closest(ends, |probe| probe);
+        let chord = difference3(Place::new(place).position_m, self.place.position_m);
+        let to_place = match distance_sq < CHORD_BEARING_M * CHORD_BEARING_M {
+            true => [dot3(chord, self.place.east()), dot3(chord, self.place.north())],
+            false => far_geodesic(place, self.point()).1.map(|part| -part),
+        };
+        Foot { share, to_place, to_point: away.map(|part| -part) }
+    }
+
+    /// `read` takes what the caller needs, so that the rest is never worked out.
+    fn closest<T>(&self, ends: Ends, read: impl Fn(Probe) -> T) -> T {
         let first = self.probe(ends, 0.0);
         if ends[0] == ends[1] {
-            return first.distance_sq;
+            return read(first);
         }
         let samples = if has_one_minimum(ends, first) { 1 } else { SAMPLES };
-        let (mut least, mut earlier) = (first.distance_sq, first);
+        let (mut least, mut earlier) = (first, first);
         for sample in 1..=samples {
             let later = self.probe(ends, sample as f64 / samples as f64);
-            least = least.min(later.distance_sq);
+            least = least.nearer(later);
             if earlier.slope < 0.0 && later.slope > 0.0 {
-                least = least.min(self.minimum_between(ends, earlier, later));
+                least = least.nearer(self.minimum_between(ends, earlier, later));
             }
             earlier = later;
         }
-        least
+        read(least)
     }
 
     /// False position on the slope, which is nearly straight, with the Illinois rule for when it is not.
-    fn minimum_between(&self, ends: Ends, mut kept: Probe, mut latest: Probe) -> f64 {
-        let mut least = f64::INFINITY;
+    #[inline(always)]
+    fn minimum_between(&self, ends: Ends, mut kept: Probe, mut latest: Probe) -> Probe {
+        let mut nearest = Probe { distance_sq: f64::INFINITY, ..latest };
         for _ in 0..40 {
             let share =
                 latest.share + (kept.share - latest.share) * latest.slope / (latest.slope - kept.slope);
             let next = self.probe(ends, share);
-            least = least.min(next.distance_sq);
+            nearest = nearest.nearer(next);
+            let least = nearest.distance_sq;
             // What is left to gain is at most the slope times the bracket, and both shrink fast.
             if (next.slope * (kept.share - latest.share)).abs() <= 1e-6 * least.sqrt() + 1e-10 * least + 1e-12
             {
@@ -234,7 +300,7 @@ impl Viewpoint {
             }
             latest = next;
         }
-        least
+        nearest
     }
 
     #[inline(always)]
@@ -256,7 +322,14 @@ impl Viewpoint {
                 (length * length, direction.map(|part| part * length))
             }
         };
-        Probe { share, distance_sq, slope: dot(away, velocity), speed_sq: dot(velocity, velocity) }
+        Probe {
+            share,
+            distance_sq,
+            slope: dot(away, velocity),
+            speed_sq: dot(velocity, velocity),
+            place: target,
+            away,
+        }
     }
 
     /// The squared length of the arc on `chord` that curves as the ellipsoid does above its middle,

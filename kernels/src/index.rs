@@ -22,18 +22,20 @@ mod shortlist;
 mod slot;
 mod sweep;
 mod tree;
+pub(crate) mod walk;
 
 use std::fmt;
-use std::marker::PhantomData;
+use std::sync::{Arc, OnceLock};
 
 use globe::Globe;
 use plane::Plane;
 use search::Search;
+use walk::{Finder, Geometry};
 
-use crate::blocks::Paths;
+use crate::blocks::{PathKind, Paths};
 use crate::isa::Cpu;
 use crate::kernel::{Tile, for_each_tile};
-use crate::{BlockId, Blocks, Error, Isa, Kernel, Planar, Points, Space};
+use crate::{BlockId, Blocks, Error, Isa, Kernel, Key, Planar, Points, Space};
 
 /// The most rows that are put in spatial order, or copied from strided columns, at once.
 const TILE_ROWS: usize = 1 << 19;
@@ -42,7 +44,7 @@ const TILE_ROWS: usize = 1 << 19;
 ///
 /// Build it once and share it: it serves one point or a hundred million, from any number of
 /// threads. As rows arrive it keeps short lists of edges for the places where they are dense, in at
-/// most [`Index::CACHE_BYTES`]. It never keeps answers.
+/// most [`Index::CACHE_BYTES`]. It never keeps answers. A clone shares all of this, and the blocks.
 ///
 /// ```
 /// use nearblock::{Blocks, Index, Kernel, Points, Wgs84};
@@ -64,10 +66,16 @@ const TILE_ROWS: usize = 1 << 19;
 /// index.nearest(Points::lon_lat(&[10.0], &[60.0])?);
 /// # Ok::<(), nearblock::Error>(())
 /// ```
-pub struct Index<S: Space = Planar> {
+#[derive(Clone)]
+pub struct Index<S: Space = Planar>(Arc<Shared<S>>);
+
+struct Shared<S: Space> {
+    blocks: Blocks<S>,
+    cpu: Cpu,
     search: AnySearch,
-    blocks: usize,
-    space: PhantomData<S>,
+    /// What the other questions need is made when one is first prepared.
+    geometry: OnceLock<Result<Arc<dyn Geometry>, Error>>,
+    finder: OnceLock<Arc<dyn Finder>>,
 }
 
 enum AnySearch {
@@ -88,18 +96,46 @@ impl<S: Space> Index<S> {
 
     /// The same on a chosen instruction set. Fails if the CPU lacks it.
     pub fn with_isa(blocks: &Blocks<S>, isa: Isa) -> Result<Self, Error> {
-        let search = AnySearch::new(blocks.paths(), S::IS_PLANAR, Cpu::new(isa)?, Index::CACHE_BYTES)?;
-        Ok(Self { search, blocks: blocks.len(), space: PhantomData })
+        Self::on(blocks.clone(), Cpu::new(isa)?)
+    }
+
+    fn on(blocks: Blocks<S>, cpu: Cpu) -> Result<Self, Error> {
+        let search = AnySearch::new(blocks.paths(), S::IS_PLANAR, cpu, Index::CACHE_BYTES)?;
+        Ok(Self(Arc::new(Shared { blocks, cpu, search, geometry: OnceLock::new(), finder: OnceLock::new() })))
+    }
+
+    /// An index whose plain query takes only `subset`, and measures to outlines if asked.
+    pub(crate) fn select(&self, subset: Option<&[bool]>, is_boundary: bool) -> Result<Self, Error> {
+        match subset.is_some() || (is_boundary && self.0.blocks.paths().has(PathKind::FirstRing)) {
+            true => Self::on(self.0.blocks.select(subset, is_boundary)?, self.0.cpu),
+            false => Ok(self.clone()),
+        }
+    }
+
+    pub(crate) fn geometry(&self) -> Result<&Arc<dyn Geometry>, Error> {
+        let make = || walk::geometry(self.0.blocks.paths(), S::IS_PLANAR, self.0.cpu);
+        self.0.geometry.get_or_init(make).as_ref().map_err(Error::clone)
+    }
+
+    /// See [`Geometry::finder`].
+    pub(crate) fn finder(
+        &self,
+        subset: Option<&[bool]>,
+        keys: Option<&[Option<Key>]>,
+    ) -> Result<Arc<dyn Finder>, Error> {
+        let geometry = self.geometry()?;
+        let make = || geometry.clone().finder(subset, keys);
+        Ok(if subset.is_some() || keys.is_some() { make() } else { self.0.finder.get_or_init(make).clone() })
     }
 
     /// The number of blocks, usable or not.
     pub fn len(&self) -> usize {
-        self.blocks
+        self.0.blocks.len()
     }
 
     /// Whether there are no blocks.
     pub fn is_empty(&self) -> bool {
-        self.blocks == 0
+        self.0.blocks.is_empty()
     }
 
     /// A kernel that leaves a row unmatched if its distance would be over `max_distance`.
@@ -133,7 +169,7 @@ impl AnySearch {
 impl<S: Space> fmt::Debug for Index<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Index")
-            .field("blocks", &self.blocks)
+            .field("blocks", &self.len())
             .field("is_planar", &S::IS_PLANAR)
             .finish_non_exhaustive()
     }
@@ -157,7 +193,7 @@ impl<S: Space> Kernel<S> for Within<'_, S> {
         distances: &mut [f64],
     ) -> Result<(), Error> {
         for_each_tile(points, blocks, distances, TILE_ROWS, |tile| {
-            self.index.search.answer(tile, self.max_distance)
+            self.index.0.search.answer(tile, self.max_distance)
         })
     }
 

@@ -47,6 +47,14 @@ pub(crate) trait Vector<T>: Real {
     fn mul_add(self, factor: Self, term: Self) -> Self;
     /// Bit `i` is set where lane `i` is less than `bound`'s.
     fn less_bits(self, bound: Self) -> u8;
+
+    #[inline(always)]
+    fn greatest(self) -> T
+    where
+        T: std::ops::Neg<Output = T>,
+    {
+        -(self.constant(0.0) - self).least()
+    }
 }
 
 /// An instruction set. Holding one proves that the CPU has it.
@@ -64,6 +72,11 @@ pub(crate) trait Machine: Copy {
     #[inline(always)]
     fn splat64(self, value: f64) -> Self::F64 {
         self.f64s([value; LANES])
+    }
+
+    #[inline(always)]
+    fn lane_numbers(self) -> Self::F64 {
+        self.f64s([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
     }
 
     #[inline(always)]
@@ -97,6 +110,12 @@ pub(crate) fn set_lanes(mut bits: u8) -> impl Iterator<Item = usize> {
         bits &= bits.wrapping_sub(1);
         lane
     })
+}
+
+/// A bit for each of the first `len` lanes, or for all.
+#[inline(always)]
+pub(crate) fn first_lanes(len: usize) -> u8 {
+    ((1u32 << len.min(LANES)) - 1) as u8
 }
 
 /// The first `N` values. Where there are fewer, the last is repeated.

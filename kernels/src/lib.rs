@@ -15,6 +15,8 @@
 //! # Ok::<(), nearblock::Error>(())
 //! ```
 //!
+//! [`Index::prepare`] takes a [`Question`], for the k nearest, a radius, matching by key and more.
+//!
 //! The scans, [`Naive`], [`Broadcast`], [`Simd`], [`Interpreted`] and `Jit`, are the ladder that leads up
 //! to it. Each is a [`Kernel`] too, and any kernel can be made [`Parallel`].
 //!
@@ -49,6 +51,7 @@ mod matches;
 mod parallel;
 mod points;
 mod projection;
+mod query;
 mod rule;
 mod scan;
 mod screen;
@@ -64,6 +67,7 @@ pub use matches::{BlockId, Match, Matches};
 pub use parallel::Parallel;
 pub use points::Points;
 pub use projection::LocalProjection;
+pub use query::{Answers, Detail, Hit, Key, Keys, Pieces, Query, Question, Rows, Side};
 pub use rule::Rule;
 #[cfg(feature = "jit")]
 pub use scan::Jit;

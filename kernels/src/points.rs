@@ -1,15 +1,18 @@
 use std::marker::PhantomData;
 
-use ndarray::{ArrayView1, AsArray, Axis};
+use ndarray::{ArrayBase, AsArray, Axis, Ix1, ViewRepr};
 
 use crate::{Error, Planar, Space, Wgs84};
+
+/// `ArrayView1` spelt out, without which its lifetime could not be shortened.
+pub(crate) type Column<'a> = ArrayBase<ViewRepr<&'a f64>, Ix1, f64>;
 
 /// Borrowed rows: two coordinate columns of one length, from slices, vectors or `ndarray` views
 /// of any stride.
 #[derive(Debug, Clone, Copy)]
 pub struct Points<'a, S: Space = Planar> {
-    x: ArrayView1<'a, f64>,
-    y: ArrayView1<'a, f64>,
+    x: Column<'a>,
+    y: Column<'a>,
     space: PhantomData<S>,
 }
 
@@ -63,7 +66,12 @@ impl<'a, S: Space> Points<'a, S> {
         (Self { x, y, ..self }, Self { x: later_x, y: later_y, ..self })
     }
 
-    pub(crate) fn columns(&self) -> [ArrayView1<'a, f64>; 2] {
+    /// The columns must have one length.
+    pub(crate) fn of_columns(x: Column<'a>, y: Column<'a>) -> Self {
+        Self { x, y, space: PhantomData }
+    }
+
+    pub(crate) fn columns(&self) -> [Column<'a>; 2] {
         [self.x, self.y]
     }
 }

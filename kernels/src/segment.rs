@@ -14,6 +14,17 @@ pub(crate) struct Segment<R = f64> {
     pub length_sq: R,
 }
 
+/// The place on an edge that is closest to a point.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Foot<R = f64> {
+    /// How far it is from the first end to the second; exactly 0 or 1 at an end.
+    pub share: R,
+    /// East and north at the point, towards the place.
+    pub to_place: [R; 2],
+    /// East and north at the place, towards the point.
+    pub to_point: [R; 2],
+}
+
 /// Puts the lesser end first, so that an edge and its reverse give the same bits.
 #[inline]
 pub(crate) fn canonical([a, b]: Ends) -> Ends {
@@ -43,6 +54,26 @@ impl<R: Real> Segment<R> {
         let to_end = dot(from_a, from_a).lesser(dot(from_b, from_b));
         let (tolerance, inset) = self.beside_test(dot(from_a, self.step), to_end);
         tolerance.if_less(inset, across * across / self.length_sq, to_end)
+    }
+
+    /// The place that [`Segment::distance_sq`] measures to.
+    #[inline(always)]
+    pub fn foot(&self, point: [R; 2]) -> Foot<R> {
+        let (from_a, from_b) = (difference(point, self.a), difference(point, self.b));
+        let (to_a, to_b, along) = (dot(from_a, from_a), dot(from_b, from_b), dot(from_a, self.step));
+        let (tolerance, inset) = self.beside_test(along, to_a.lesser(to_b));
+        let (zero, aside) = (along.constant(0.0), cross(self.step, from_a) / self.length_sq);
+        // Far from a short edge both ends round to one distance, so the way along decides between them.
+        let (middle, one) = (self.length_sq * along.constant(0.5), along.constant(1.0));
+        let share = tolerance.if_less(inset, along / self.length_sq, middle.if_less(along, one, zero));
+        let east = tolerance.if_less(
+            inset,
+            zero - aside * self.step[1],
+            middle.if_less(along, from_b[0], from_a[0]),
+        );
+        let north =
+            tolerance.if_less(inset, aside * self.step[0], middle.if_less(along, from_b[1], from_a[1]));
+        Foot { share, to_place: [zero - east, zero - north], to_point: [east, north] }
     }
 
     /// A point is beside the edge if the first value is less than the second. `along` is the dot

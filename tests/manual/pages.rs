@@ -1,4 +1,4 @@
-//! Makes the examples in the README and the manual doctests.
+//! Makes the examples in the README and the manual tests.
 
 #[cfg(doctest)]
 mod pages {
@@ -7,4 +7,9 @@ mod pages {
 
     #[doc = include_str!("../../docs/library.md")]
     struct Library;
+}
+
+#[cfg(test)]
+mod running_pages {
+    include!(concat!(env!("OUT_DIR"), "/pages.rs"));
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::check::{Checker, checksum};
 use crate::measure::{TIMED_SEED, buffers, timed};
 use crate::variant::{Setup, Variant};
-use crate::workload::{CITY_SEGMENTS, SpaceName, TOWN_SEGMENTS, Town, Workload};
+use crate::workload::{CITY_SEGMENTS, SpaceName, TOWN_SEGMENTS, Task, Town, Workload};
 
 /// The version that this harness speaks.
 pub const VERSION: u32 = 1;
@@ -55,6 +55,10 @@ enum Work {
     LonLat,
     Points,
     Polygons,
+    KNearest,
+    All,
+    Match,
+    Details,
 }
 
 struct Cell {
@@ -67,7 +71,7 @@ struct Cell {
 
 /// Each call takes about a millisecond, or as little as still starts threads. The fastest of several
 /// such calls varies far less than one long call does, since some escape every interruption.
-const QUICK: [(&str, Work, usize, usize); 18] = [
+const QUICK: [(&str, Work, usize, usize); 19] = [
     ("naive", Work::Streets, 256, 8),
     ("parallel-naive", Work::Streets, 768, 8),
     ("broadcast", Work::Streets, 64, 8),
@@ -85,11 +89,12 @@ const QUICK: [(&str, Work, usize, usize); 18] = [
     ("indexed", Work::LonLat, 5_000, 8),
     ("indexed", Work::Points, 10_000, 8),
     ("indexed", Work::Polygons, 5_000, 8),
+    ("indexed", Work::KNearest, 4_096, 8),
     ("parallel-indexed", Work::Streets, 65_536, 8),
 ];
 
 /// What a comparison that is not quick adds.
-const LONGER: [(&str, Work, usize, usize); 15] = [
+const LONGER: [(&str, Work, usize, usize); 19] = [
     ("naive", Work::Ellipse, 1_024, 8),
     ("broadcast", Work::Ellipse, 256, 8),
     ("interpreted", Work::Ellipse, 1_024, 8),
@@ -104,6 +109,10 @@ const LONGER: [(&str, Work, usize, usize); 15] = [
     ("indexed", Work::LonLat, 1_000_000, 3),
     ("indexed", Work::Points, 1_000_000, 3),
     ("indexed", Work::Polygons, 1_000_000, 3),
+    ("indexed", Work::KNearest, 1_000_000, 3),
+    ("indexed", Work::All, 1_000_000, 3),
+    ("indexed", Work::Match, 1_000_000, 3),
+    ("indexed", Work::Details, 1_000_000, 3),
     ("parallel-indexed", Work::City, 1_000_000, 3),
 ];
 
@@ -128,6 +137,10 @@ impl Cell {
             Work::LonLat => "lon-lat",
             Work::Points => "points",
             Work::Polygons => "polygons",
+            Work::KNearest => "k-nearest",
+            Work::All => "all",
+            Work::Match => "match",
+            Work::Details => "details",
         };
         format!("{}/{work}/{}", self.variant, self.rows)
     }
@@ -140,6 +153,10 @@ impl Cell {
             Work::LonLat => town.streets(SpaceName::Wgs84),
             Work::Points => town.streets(SpaceName::Planar).centroids()?,
             Work::Polygons => town.parcels(),
+            Work::KNearest => town.streets(SpaceName::Planar).asking("", Task::KNearest(5)),
+            Work::All => town.streets(SpaceName::Planar).asking("", Task::All),
+            Work::Match => town.streets(SpaceName::Planar).matching(500, true),
+            Work::Details => town.streets(SpaceName::Planar).asking("", Task::Details),
         })
     }
 
@@ -150,7 +167,7 @@ impl Cell {
         };
         let workload = self.workload()?;
         let rows = workload.rows(self.rows, TIMED_SEED);
-        let (mut found, mut build_ns, mut query_ns) = (buffers(&rows), u64::MAX, u64::MAX);
+        let (mut found, mut build_ns, mut query_ns) = (buffers(&workload, &rows), u64::MAX, u64::MAX);
         for _ in 0..self.calls {
             let (prepared, prepare_ns) = timed(|| self.variant.prepare(&workload, setup));
             let prepared = prepared?;

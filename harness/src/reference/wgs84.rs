@@ -1,5 +1,7 @@
 //! Slow answers on the ellipsoid: GeographicLib, minimised along each edge.
 
+use std::sync::LazyLock;
+
 use geographiclib_rs::{Geodesic, InverseGeodesic};
 
 use super::{Standing, Verdict};
@@ -22,40 +24,47 @@ pub fn tolerance_m(distance_m: f64) -> f64 {
 impl Verdict {
     /// Measures every block that could be the nearest, or within `tolerance(distance, block)` of it.
     pub fn wgs84(shapes: &[Shape], point: Xy, tolerance: impl Fn(f64, &Shape) -> f64) -> Self {
-        let (earth, shapes) = (Geodesic::wgs84(), if is_within(point, DEGREE_LIMITS) { shapes } else { &[] });
-        let to = |[lon, lat]: Xy| -> f64 { earth.inverse(point[1], point[0], lat, lon) };
+        let shapes = if is_within(point, DEGREE_LIMITS) { shapes } else { &[] };
         let vertices = shapes.iter().flat_map(Shape::paths).flatten();
         let closest =
             vertices.map(|&vertex| (on_sphere_m(point, vertex), vertex)).min_by(|a, b| a.0.total_cmp(&b.0));
-        let mut ceiling = closest.map_or(0.0, |(_, vertex)| to(vertex));
+        let mut ceiling = closest.map_or(0.0, |(_, vertex)| geodesic_m(point, vertex));
 
         let standings = shapes.iter().map(|shape| {
-            let mut distance =
-                if shape.polygons.iter().any(|rings| encloses(rings, point)) { 0.0 } else { f64::INFINITY };
-            let slack = 2.0 * tolerance(ceiling, shape);
-            for [a, b] in shape.edges() {
-                let step = [lon_step(a[0], b[0]), b[1] - a[1]];
-                let pieces = ((step[0].abs() + step[1].abs()) / PIECE_DEG).ceil().max(1.0);
-                let widest =
-                    if a[1] * b[1] > 0.0 { a[1].abs().min(b[1].abs()).to_radians().cos() } else { 1.0 };
-                let length = DEGREE_M * (step[0] * widest).hypot(step[1]) / pieces;
-                for piece in 0..pieces as usize {
-                    let at = |share: f64| {
-                        [0, 1].map(|axis| a[axis] + step[axis] * (piece as f64 + share) / pieces)
-                    };
-                    let reach = ceiling + slack + length;
-                    if 0.99 * on_sphere_m(point, at(0.0)) <= reach && to(at(0.0)) <= reach {
-                        distance =
-                            distance.min(least(|share| to([at(share)[0], at(share)[1].clamp(-90.0, 90.0)])));
-                        ceiling = ceiling.min(distance);
-                    }
-                }
-            }
+            let distance = distance_m(shape, point, ceiling, 2.0 * tolerance(ceiling, shape));
+            ceiling = ceiling.min(distance);
             let headroom = if distance.is_finite() { f64::INFINITY } else { f64::NEG_INFINITY };
             Standing { distance, cost: distance, headroom, tolerance: tolerance(distance.min(2.1e7), shape) }
         });
         Self::among(standings.collect())
     }
+}
+
+/// The distance to one block. If that is over `ceiling + slack`, it may be given as any greater.
+pub(super) fn distance_m(shape: &Shape, point: Xy, mut ceiling: f64, slack: f64) -> f64 {
+    let to = |place| geodesic_m(point, place);
+    let mut distance =
+        if shape.polygons.iter().any(|rings| encloses(rings, point)) { 0.0 } else { f64::INFINITY };
+    for [a, b] in shape.edges() {
+        let step = [lon_step(a[0], b[0]), b[1] - a[1]];
+        let pieces = ((step[0].abs() + step[1].abs()) / PIECE_DEG).ceil().max(1.0);
+        let widest = if a[1] * b[1] > 0.0 { a[1].abs().min(b[1].abs()).to_radians().cos() } else { 1.0 };
+        let length = DEGREE_M * (step[0] * widest).hypot(step[1]) / pieces;
+        for piece in 0..pieces as usize {
+            let at = |share: f64| [0, 1].map(|axis| a[axis] + step[axis] * (piece as f64 + share) / pieces);
+            let reach = ceiling + slack + length;
+            if 0.99 * on_sphere_m(point, at(0.0)) <= reach && to(at(0.0)) <= reach {
+                distance = distance.min(least(|share| to([at(share)[0], at(share)[1].clamp(-90.0, 90.0)])));
+                ceiling = ceiling.min(distance);
+            }
+        }
+    }
+    distance
+}
+
+fn geodesic_m(from: Xy, to: Xy) -> f64 {
+    static EARTH: LazyLock<Geodesic> = LazyLock::new(Geodesic::wgs84);
+    EARTH.inverse(from[1], from[0], to[1], to[0])
 }
 
 /// The shorter way round, except that a jump of 360 spans the globe.

@@ -24,6 +24,7 @@ pub fn describe(results: &Results, document: &mut Document) -> Result<()> {
         threads(&cells, document);
         every_cell(&cells, document);
     }
+    questions(&results.section(&Section::Questions.name()), document)?;
     scale(&results.section(&Section::Scale.name()), document)?;
     cliffs(&results.section(&Section::Cliffs.name()), document)
 }
@@ -89,6 +90,32 @@ fn every_cell(cells: &[&Cell], document: &mut Document) {
     });
     document.text("Every variant:");
     document.details(["Work", "Rows", "Variant", "Prepare", "First call", "Built, a row"], rows);
+}
+
+fn questions(cells: &[&Cell], document: &mut Document) -> Result<()> {
+    let Some(rows) = cells.iter().map(|cell| cell.key.rows).max() else { return Ok(()) };
+    document.heading("The other questions");
+    document.lead(
+        "The index on one thread, against the peer for each question. For the details the peer only finds the nearest block.",
+    );
+    against_peers(cells, document);
+    let title = format!("The other questions, {} rows, building included", units::count(rows as f64));
+    let largest = cells.iter().filter(|cell| cell.key.rows == rows && cell.key.threads == 1);
+    let drawn = largest.map(|cell| {
+        let question = cell.key.workload.split_once(", ").map_or("", |(_, question)| question);
+        let value = cell.total().median / rows as f64;
+        Bar {
+            name: if is_ours(&cell.key.variant) { question } else { "" }.to_owned(),
+            look: Look::of(&cell.key.variant),
+            value,
+            note: format!("{}, {}", units::time(value), cell.key.variant),
+        }
+    });
+    let axis = Axis { title: "Time a row (log scale)", ..QUERY_TIME };
+    document.chart("questions", &title, bars(&title, axis, &drawn.collect::<Vec<_>>())?);
+    threads(cells, document);
+    every_cell(cells, document);
+    Ok(())
 }
 
 fn scale(cells: &[&Cell], document: &mut Document) -> Result<()> {

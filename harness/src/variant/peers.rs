@@ -15,7 +15,7 @@ use crate::workload::Workload;
 /// A peer that gives each point's block and squared distance.
 fn row_by_row(nearest: impl Fn(Xy) -> Option<(u32, f64)> + Sync + 'static) -> Prepared {
     Prepared::new(move |rows, _, found| {
-        let results = found.blocks.iter_mut().zip(&mut found.distances);
+        let results = found.matches.blocks.iter_mut().zip(&mut found.matches.distances);
         for ((&x, &y), (block, distance)) in rows.x.iter().zip(&rows.y).zip(results) {
             let (position, distance_sq) = nearest([x, y]).unwrap_or((u32::MAX, f64::INFINITY));
             (*block, *distance) = (BlockId::new(position), distance_sq.sqrt());
@@ -42,7 +42,7 @@ pub fn rstar(workload: &Workload) -> Prepared {
 }
 
 /// rstar divides by a line's length, so one of no length is given the least that will do.
-fn line([a, b]: [Xy; 2]) -> Line<Xy> {
+pub fn line([a, b]: [Xy; 2]) -> Line<Xy> {
     Line::new(a, if a == b { [(b[0] + 1e-100).next_up(), b[1]] } else { b })
 }
 
@@ -66,15 +66,20 @@ pub fn geo_index(workload: &Workload) -> Prepared {
     })
 }
 
-/// The immutable k-d tree.
-pub fn kiddo(workload: &Workload) -> Result<Prepared> {
+/// The immutable k-d tree, and the way from its items to their blocks.
+pub fn k_d_tree(workload: &Workload) -> Result<(ImmutableKdTree<f64, 2>, impl Fn(u32) -> u32 + use<>)> {
     let segments = workload.segments.clone();
     let places: Vec<Xy> = segments.iter().map(|([a, _], _)| *a).collect();
     let tree = ImmutableKdTree::new_from_slice(&places).map_err(|error| anyhow!("kiddo: {error:?}"))?;
     // Where every block is one point, a point's position is its block.
     let is_direct = segments.iter().zip(0..).all(|(segment, position)| segment.1 == position);
+    Ok((tree, move |item| if is_direct { item } else { segments[item as usize].1 }))
+}
+
+pub fn kiddo(workload: &Workload) -> Result<Prepared> {
+    let (tree, block_of) = k_d_tree(workload)?;
     Ok(row_by_row(move |point| {
         let nearest = tree.query(&point).nearest_one::<SquaredEuclidean<f64>>().execute();
-        Some((if is_direct { nearest.item } else { segments[nearest.item as usize].1 }, nearest.distance))
+        Some((block_of(nearest.item), nearest.distance))
     }))
 }

@@ -15,7 +15,8 @@ use std::f64::consts::PI;
 
 use super::globe::{Chords, with_error};
 use super::tree::Boxes;
-use crate::ellipsoid::{POLAR_RADIUS_M, Place, difference3, dot3};
+use crate::bounds::Bounds;
+use crate::ellipsoid::{ECCENTRICITY_SQ, POLAR_RADIUS_M, Place, difference3, dot3};
 use crate::geodesic::far_geodesic;
 use crate::lanes::{Machine, Real, Vector};
 
@@ -26,6 +27,9 @@ const RANGE_M: f64 = 1e6;
 /// together; their curvatures differ by under `0.0068 / R`, and within the range their normals part
 /// by under 0.0017, so their accelerations differ by under `0.0085 / R`. Half of that is rounded up.
 const DRIFT: f64 = 0.005 / POLAR_RADIUS_M;
+
+/// At this range the drift is 30 m.
+const SUITED_M: f64 = 2e5;
 
 pub(super) struct Anchor {
     position: [f64; 3],
@@ -49,6 +53,32 @@ impl Anchor {
             Self { position: place.position_m, image, range_sq: range * range, limit: f64::INFINITY.into() };
         anchor.improve(best_m);
         anchor
+    }
+
+    /// Anchors in the middle of a box, if it is small enough to gain.
+    pub fn within(point: [f64; 2], bounds: &Bounds<3>) -> Option<Self> {
+        let [x, y, z] = bounds.centre();
+        let middle = [y.atan2(x), z.atan2((1.0 - ECCENTRICITY_SQ) * x.hypot(y))].map(f64::to_degrees);
+        (bounds.extent() < SUITED_M && x.is_finite()).then(|| Self::new(point, middle, f64::INFINITY))
+    }
+
+    /// Whether a box is near enough for a new anchor not to repay its geodesic.
+    pub fn suits(&self, bounds: &Bounds<3>) -> bool {
+        let gap = difference3(bounds.centre(), self.position);
+        dot3(gap, gap) < SUITED_M * SUITED_M
+    }
+
+    /// No place in the box is nearer to the point than this.
+    pub fn floor_m(&self, Bounds { low, high }: &Bounds<3>) -> f64 {
+        let farthest =
+            [0, 1, 2].map(|axis| (self.position[axis] - low[axis]).max(high[axis] - self.position[axis]));
+        let gap =
+            [0, 1, 2].map(|axis| (low[axis] - self.image[axis]).max(self.image[axis] - high[axis]).max(0.0));
+        let chord = dot3(gap, gap).sqrt() - DRIFT * dot3(farthest, farthest);
+        match dot3(farthest, farthest) < self.range_sq {
+            true => 2.0 * POLAR_RADIUS_M * (0.5 * chord / POLAR_RADIUS_M).min(1.0).asin(),
+            false => 0.0,
+        }
     }
 
     pub fn improve(&self, best_m: f64) {

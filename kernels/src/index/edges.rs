@@ -9,7 +9,7 @@ use crate::lanes::{LANES, Machine, fill_lanes, prefetch};
 use crate::segment::Ends;
 
 /// An edge this many times the mean size is kept apart, where its box swells no ordinary leaf.
-const LONG_EDGE: f64 = 16.0;
+pub(super) const LONG_EDGE: f64 = 16.0;
 
 /// The lesser end comes first.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -136,6 +136,13 @@ impl Edges {
 #[inline(always)]
 pub(super) fn gather<M: Machine>(machine: M, edges: &[Edge], ids: &[u32; LANES]) -> Ends<M::F64> {
     let edge = |lane: usize| &edges[ids[lane] as usize].0;
+    machine.transpose([edge(0), edge(1), edge(2), edge(3), edge(4), edge(5), edge(6), edge(7)])
+}
+
+/// The edges from `start` on. Where there are too few, the last is repeated.
+#[inline(always)]
+pub(super) fn gather_from<M: Machine>(machine: M, edges: &[Edge], start: usize) -> Ends<M::F64> {
+    let edge = |lane: usize| &edges[(start + lane).min(edges.len() - 1)].0;
     machine.transpose([edge(0), edge(1), edge(2), edge(3), edge(4), edge(5), edge(6), edge(7)])
 }
 

@@ -1,12 +1,12 @@
 //! Searching the tree on the ellipsoid, by straight lines through the Earth.
 
 use super::anchor::Anchor;
-use super::edges::{Edge, Edges, across_lanes};
+use super::edges::{Edges, across_lanes};
 use super::metric::{Distortion, Metric, Scratch};
 use super::rows::{Group, RowSet};
 use super::seams;
 use super::sweep::{Frontier, Sweep};
-use super::tree::{Tree, leaf_bounds};
+use super::tree::{Route, Tree, leaf_bounds};
 use crate::Wgs84;
 use crate::bounds::Bounds;
 use crate::ellipsoid::{DEGREE, LEAST_RADIUS_M, Parallel, Place, difference3, dot3, wrap_lon};
@@ -16,7 +16,7 @@ use crate::matches::Best;
 use crate::segment::{Ends, dot};
 
 /// Beyond this chord, ranking by chords would leave too many edges to decide; see [`Anchor`].
-const FAR_M: f64 = CHORD_RANGE_M;
+pub(super) const FAR_M: f64 = CHORD_RANGE_M;
 
 /// A flat map that may be off by a greater share lets too many edges through its screen.
 const MOST_DISTORTION: f64 = 0.004;
@@ -37,8 +37,7 @@ pub(super) struct Chords<V> {
 
 impl<V: Vector<f64>> Chords<V> {
     #[inline(always)]
-    fn new<M: Machine<F64 = V>>(machine: M, leaf: &[Edge; LANES]) -> Self {
-        let ends = across_lanes(machine, leaf);
+    fn new(ends: Ends<V>) -> Self {
         let (a, b) = (Place::new(ends[0]), Place::new(ends[1]));
         Self { ends: [a.position_m, b.position_m], bow_m: bow_m(ends, a.parallel.cos) }
     }
@@ -55,6 +54,54 @@ impl<V: Vector<f64>> Chords<V> {
             .lesser(number(1.0));
         let gap = difference3(from_a, [share * step[0], share * step[1], share * step[2]]);
         dot3(gap, gap).sqrt()
+    }
+}
+
+/// Rules edges out by their chords, so that few reach the deciding formula.
+pub(super) struct ChordScreen {
+    position: [f64; 3],
+    /// Some edge's chord is at most `reach`, and no winner's is `limit` or more.
+    reach: f64,
+    limit: f64,
+    /// The chord beyond which the window is not widened, because an [`Anchor`] takes over.
+    widest: f64,
+}
+
+impl ChordScreen {
+    #[inline(always)]
+    pub fn new(view: &Viewpoint, within: f64) -> Self {
+        Self {
+            position: view.place.position_m,
+            reach: f64::INFINITY,
+            limit: with_error(within),
+            widest: f64::INFINITY,
+        }
+    }
+
+    /// Adds those of eight edges, numbered from `first`, that could yet win.
+    #[inline(always)]
+    pub fn admit<M: Machine>(
+        &mut self,
+        machine: M,
+        ends: Ends<M::F64>,
+        first: usize,
+        survivors: &mut Scratch,
+    ) {
+        let chords = Chords::new(ends);
+        let distances = chords.distance_m(self.position);
+        self.reach = self.reach.lesser((distances + chords.bow_m).least());
+        self.limit =
+            self.limit.lesser(with_error(self.reach + curvature_window(self.reach.lesser(self.widest))));
+        let floors = distances - chords.bow_m;
+        for lane in set_lanes(floors.less_bits(machine.splat64(self.limit))) {
+            survivors.push((floors.to_array()[lane], (first + lane) as u32));
+        }
+    }
+
+    /// Drops the edges that later ones ruled out, and those that only filled a vector.
+    #[inline(always)]
+    pub fn keep_contenders(&self, edges: usize, survivors: &mut Scratch) {
+        survivors.retain(|&(floor, id)| floor < self.limit && (id as usize) < edges);
     }
 }
 
@@ -89,17 +136,12 @@ impl Sweep<3> for Globe {
     #[inline(always)]
     fn leaf_costs<M: Machine>(machine: M, edges: &Edges, leaf: usize, map: &FlatMap) -> M::F64 {
         let (map, ends) = (map.splat(machine), across_lanes(machine, &edges.leaves()[leaf]));
-        let gap = if edges.is_points { map.gap_from(ends[0]) } else { map.gap(ends) };
-        map.if_in_range(dot(gap, gap), 1.0).if_less(
-            machine.splat64(0.0),
-            machine.splat64(f64::INFINITY),
-            map.distance_sq(gap),
-        )
+        map.cost_in_range(if edges.is_points { map.gap_from(ends[0]) } else { map.gap(ends) })
     }
 
     #[inline(always)]
     fn limit_sq(map: &FlatMap, cost: f64, within: f64) -> f64 {
-        let is_settled = map.is_clear_of_seams() && Self::settle(map, cost) >= 0.0;
+        let is_settled = Self::settle(&map.unless_near_seams(), cost) >= 0.0;
         if is_settled { with_error(cost.sqrt().lesser(within)).powi(2) } else { -1.0 }
     }
 }
@@ -133,7 +175,7 @@ impl Metric for Globe {
     fn new<M: Machine>(machine: M, edges: &Edges) -> Self {
         let mut leaves = Vec::with_capacity(edges.leaves().len());
         for leaf in edges.leaves() {
-            let Chords { ends, bow_m } = Chords::new(machine, leaf);
+            let Chords { ends, bow_m } = Chords::new(across_lanes(machine, leaf));
             leaves.push(leaf_bounds(ends, bow_m));
         }
         Self(Tree::new(leaves))
@@ -210,28 +252,20 @@ impl Metric for Globe {
         survivors: &mut Scratch,
     ) -> Best {
         let view = Viewpoint::new(point);
-        let position = view.place.position_m;
-        // Some edge's chord is at most `reach`, and no winner's is `limit` or more.
-        let (mut reach, mut limit) = (f64::INFINITY, with_error(within));
+        let mut screen = ChordScreen { widest: FAR_M, ..ChordScreen::new(&view, within) };
         survivors.clear();
         self.0.search_near(
             machine,
-            [position; 2],
-            limit * limit,
+            [screen.position; 2],
+            screen.limit * screen.limit,
             #[inline(always)]
             |leaf| {
-                let chords = Chords::new(machine, &edges.leaves()[leaf]);
-                let distances = chords.distance_m(position);
-                reach = reach.lesser((distances + chords.bow_m).least());
-                limit = limit.lesser(with_error(reach + curvature_window(reach.lesser(FAR_M))));
-                let floors = distances - chords.bow_m;
-                for lane in set_lanes(floors.less_bits(machine.splat64(limit))) {
-                    survivors.push((floors.to_array()[lane], (leaf * LANES + lane) as u32));
-                }
-                limit * limit
+                screen.admit(machine, across_lanes(machine, &edges.leaves()[leaf]), leaf * LANES, survivors);
+                screen.limit * screen.limit
             },
         );
-        survivors.retain(|&(floor, id)| floor < limit && (id as usize) < edges.len);
+        screen.keep_contenders(edges.len, survivors);
+        let reach = screen.reach;
         if reach > FAR_M && within > FAR_M {
             let Some(&(_, id)) = survivors.iter().min_by(|a, b| a.0.total_cmp(&b.0)) else {
                 return Best::NONE;
@@ -301,12 +335,15 @@ impl Globe {
             (view.place.position_m, Anchor::new(view.point(), good[0], view.distance_sq(good).sqrt()));
         self.0.search(
             machine,
+            Route { leaves: None, is_nearest_first: true },
             limit * limit,
             #[inline(always)]
-            |boxes| anchor.unless_box_loses(machine, boxes, boxes.distance_sq(machine, position, position)),
+            |_, boxes| {
+                anchor.unless_box_loses(machine, boxes, boxes.distance_sq(machine, position, position))
+            },
             #[inline(always)]
             |leaf| {
-                let chords = Chords::new(machine, &edges.leaves()[leaf]);
+                let chords = Chords::new(across_lanes(machine, &edges.leaves()[leaf]));
                 let floors = anchor.unless_edge_loses(&chords, chords.distance_m(position) - chords.bow_m);
                 for id in set_lanes(floors.less_bits(machine.splat64(limit))).map(|lane| leaf * LANES + lane)
                 {

@@ -110,7 +110,8 @@ fn sort_along(
     }
 }
 
-fn radix_sort(mut pairs: Vec<[u32; 2]>, key_bits: u32) -> Vec<[u32; 2]> {
+/// Sorts pairs by their first value.
+pub(super) fn radix_sort(mut pairs: Vec<[u32; 2]>, key_bits: u32) -> Vec<[u32; 2]> {
     if pairs.len() < FEWEST_FOR_RADIX {
         pairs.sort_unstable();
         return pairs;
@@ -126,13 +127,14 @@ fn radix_sort(mut pairs: Vec<[u32; 2]>, key_bits: u32) -> Vec<[u32; 2]> {
     pairs
 }
 
-/// Writes the items to `sorted` in the order of their keys, and otherwise as they come.
+/// Writes the items to `sorted` in the order of their keys, and otherwise as they come. Returns
+/// where each key's items end.
 #[inline(always)]
 pub(super) fn counting_sort<T>(
     items: impl Iterator<Item = (usize, T)> + Clone,
     keys: usize,
     sorted: &mut [T],
-) {
+) -> Vec<u32> {
     let mut next = vec![0u32; keys];
     items.clone().for_each(|(key, _)| next[key] += 1);
     next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
@@ -140,6 +142,7 @@ pub(super) fn counting_sort<T>(
         sorted[next[key] as usize] = item;
         next[key] += 1;
     }
+    next
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::segment::{Ends, Segment, canonical, difference, dot};
 
 /// The deciding formula can fall short of the truth by `8 * EPSILON * (distance + length)`.
 /// Each edge's box is widened by this share of its length, which covers the second term.
-const BOX_SLACK: f64 = 8.0 * f64::EPSILON;
+pub(super) const BOX_SLACK: f64 = 8.0 * f64::EPSILON;
 
 /// The first term is 16 `EPSILON` of a squared distance, and measuring a box rounds by 3 more.
 const LIMIT_SLACK: f64 = 24.0 * f64::EPSILON;

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::edges::{Edge, fill_last_leaf};
 use super::hilbert;
 use super::metric::Metric;
-use super::tree::Tree;
+use super::tree::{Route, Tree};
 use crate::Error;
 use crate::blocks::{MAX_ITEMS, PathKind, Paths};
 use crate::bounds::Bounds;
@@ -94,9 +94,10 @@ impl Rings {
         let (near, zero) = (machine.splat64(1e-300), machine.splat64(0.0));
         self.tree.search(
             machine,
+            Route { leaves: None, is_nearest_first: false },
             0.5,
             #[inline(always)]
-            |boxes| {
+            |_, boxes| {
                 let high = [high[0], high[1], f64::from(best.get()) - 1.0];
                 boxes.distance_sq(machine, low, high).if_less(near, zero, machine.splat64(1.0))
             },

@@ -17,6 +17,12 @@ fn turns(from: f64, to: f64) -> f64 {
     }
 }
 
+/// Whether [`cut`] gives an edge's pieces in the order that it runs, each facing that way.
+pub(super) fn runs_east([a, b]: Ends) -> bool {
+    let step = b[0] + turns(a[0], b[0]) - a[0];
+    if step == 0.0 { a <= b } else { step > 0.0 }
+}
+
 /// Adds an edge as short pieces with longitudes from -180 to 180. Its own ends keep their bits.
 #[inline]
 pub(super) fn cut(edge: Ends, pieces: &mut Vec<Ends>) {

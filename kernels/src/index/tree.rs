@@ -1,10 +1,13 @@
 //! A packed tree of boxes, eight to a node, over leaves that are already in spatial order.
 
+use std::ops::Range;
+
 use crate::bounds::Bounds;
 use crate::lanes::{LANES, Machine, Real, Vector, set_lanes};
 
-/// Enough for 2^32 edges.
-const MOST_LEVELS: usize = 10;
+/// Enough for 2^32 leaves.
+const MOST_LEVELS: usize = 11;
+const LANE_BITS: usize = LANES.ilog2() as usize;
 
 /// A box in each lane. An unused lane is inside out, and so infinitely far from everything.
 #[derive(Debug, Clone, Copy)]
@@ -16,6 +19,10 @@ pub(super) struct Boxes<const D: usize> {
 
 impl<const D: usize> Boxes<D> {
     const EMPTY: Self = Self { low: [[f64::INFINITY; LANES]; D], high: [[f64::NEG_INFINITY; LANES]; D] };
+
+    pub fn lane(&self, lane: usize) -> Bounds<D> {
+        Bounds { low: self.low.map(|low| low[lane]), high: self.high.map(|high| high[lane]) }
+    }
 
     /// The squared distance from each box to the box from `low` to `high`.
     #[inline(always)]
@@ -30,6 +37,14 @@ impl<const D: usize> Boxes<D> {
         }
         sum
     }
+}
+
+/// Which leaves a search is among, and in what order it takes a node's children after the least.
+pub(super) struct Route {
+    /// All of them if `None`. The range must not be empty.
+    pub leaves: Option<Range<usize>>,
+    /// By rising bound, where a leaf costs enough to be worth choosing. Otherwise as they are stored.
+    pub is_nearest_first: bool,
 }
 
 #[derive(Debug)]
@@ -62,6 +77,19 @@ impl<const D: usize> Tree<D> {
         tree
     }
 
+    /// Joins a value of each leaf into one for each box, by the nodes that [`Tree::search`] names.
+    pub fn summarise<T: Copy>(mut level: Vec<T>, unused: T, join: impl Fn(T, T) -> T) -> Vec<[T; LANES]> {
+        let mut nodes = Vec::with_capacity(level.len() / (LANES - 1) + MOST_LEVELS);
+        while level.len() > 1 || (level.len() == 1 && nodes.is_empty()) {
+            let parents = level.chunks(LANES).map(|children| {
+                nodes.push(std::array::from_fn(|lane| children.get(lane).copied().unwrap_or(unused)));
+                children[1..].iter().copied().fold(children[0], &join)
+            });
+            level = parents.collect();
+        }
+        nodes
+    }
+
     /// Each level's nodes and those after them, from the root down.
     #[inline(always)]
     pub fn levels(&self) -> impl ExactSizeIterator<Item = &[Boxes<D>]> {
@@ -70,22 +98,35 @@ impl<const D: usize> Tree<D> {
 
     /// Visits every leaf whose `bound`, like those of the boxes around it, is below the limit.
     ///
-    /// `visit` returns the limit from then on. A node's least child comes first and the rest in
-    /// order, so equal bounds give the leaves in order.
+    /// `bound` takes a node's position and its boxes, and `visit` returns the limit from then on.
+    /// Equal bounds give the leaves in order.
     #[inline(always)]
     pub fn search<M: Machine>(
         &self,
         machine: M,
+        Route { leaves, is_nearest_first }: Route,
         mut limit: f64,
-        bound: impl Fn(&Boxes<D>) -> M::F64,
+        mut bound: impl FnMut(usize, &Boxes<D>) -> M::F64,
         mut visit: impl FnMut(usize) -> f64,
     ) {
-        let Some(top) = self.level_starts.len().checked_sub(1) else { return };
+        let Some(root) = self.level_starts.len().checked_sub(1) else { return };
+        let (top, mut node) = leaves.as_ref().map_or((root, 0), |leaves| {
+            let top = (leaves.start ^ (leaves.end - 1) | 1).ilog2() as usize / LANE_BITS;
+            (top, leaves.start >> (LANE_BITS * (top + 1)))
+        });
         let mut bounds = [machine.splat64(0.0); MOST_LEVELS];
         let mut unvisited = [0u8; MOST_LEVELS];
-        let (mut level, mut node) = (top, 0);
+        let (mut level, none) = (top, machine.splat64(f64::INFINITY));
         loop {
-            bounds[level] = bound(&self.nodes[self.level_starts[level] + node]);
+            let position = self.level_starts[level] + node;
+            bounds[level] = bound(position, &self.nodes[position]);
+            if let Some(leaves) = &leaves {
+                let [first, last] = [leaves.start, leaves.end - 1]
+                    .map(|leaf| (leaf >> (LANE_BITS * level)) as i64 - (node * LANES) as i64);
+                let (lanes, first, last) =
+                    (machine.lane_numbers(), machine.splat64(first as f64), machine.splat64(last as f64));
+                bounds[level] = lanes.if_less(first, none, last.if_less(lanes, none, bounds[level]));
+            }
             unvisited[level] = u8::MAX;
             let least = machine.splat64(bounds[level].least());
             let mut choices =
@@ -105,8 +146,7 @@ impl<const D: usize> Tree<D> {
                     (level, node) = (level + 1, node / LANES);
                 }
                 choices = unvisited[level] & bounds[level].less_bits(machine.splat64(limit));
-                // A leaf on the ellipsoid costs enough to be worth choosing.
-                if D == 3 && !choices.is_power_of_two() && choices != 0 {
+                if is_nearest_first && !choices.is_power_of_two() && choices != 0 {
                     let lanes = bounds[level].to_array();
                     let least =
                         set_lanes(choices).fold(f64::INFINITY, |least, lane| lanes[lane].lesser(least));
@@ -127,9 +167,11 @@ impl<const D: usize> Tree<D> {
     ) {
         self.search(
             machine,
+            // A leaf on the ellipsoid is dear.
+            Route { leaves: None, is_nearest_first: D == 3 },
             limit_sq,
             #[inline(always)]
-            |boxes| boxes.distance_sq(machine, low, high),
+            |_, boxes| boxes.distance_sq(machine, low, high),
             visit,
         );
     }

@@ -1,0 +1,131 @@
+//! A tree over the boxes of the eligible blocks, with each key's together.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::ruler::Ruler;
+use super::shapes::{Shapes, cut_in_order};
+use crate::Key;
+use crate::blocks::PathKind;
+use crate::bounds::Bounds;
+use crate::index::edges::LONG_EDGE;
+use crate::index::hilbert::{self, Curve};
+use crate::index::tree::Tree;
+use crate::lanes::LANES;
+
+/// A longer line has a box for each run of this many edges, so that its boxes follow it.
+const RUN_EDGES: usize = 16;
+
+/// In place of a block.
+pub(super) const NO_BLOCK: u32 = u32::MAX;
+
+pub(super) struct Catalog<G, const D: usize> {
+    pub shapes: Arc<Shapes<G, D>>,
+    /// Its leaves are parts: a polygon, a point, or a run of a line.
+    pub tree: Tree<D>,
+    /// What the parts of ordinary size lie along.
+    pub curve: Curve,
+    /// Each part's block.
+    pub blocks: Vec<u32>,
+    /// Where each key's parts start, by its number, and where the last end.
+    key_starts: Vec<u32>,
+    /// For each block, the next higher one of the same shape and key, which has no part of its own.
+    /// Empty if there are no such copies.
+    next_copies: Vec<u32>,
+    /// For each box of the tree, the one block that has all its parts. Empty if no block has two.
+    pub sole_blocks: Vec<[u32; LANES]>,
+}
+
+#[derive(Clone, Copy)]
+struct Part {
+    bounds: Bounds,
+    block: u32,
+    is_whole: bool,
+}
+
+impl<G: Ruler<D>, const D: usize> Catalog<G, D> {
+    pub fn new(shapes: Arc<Shapes<G, D>>, subset: Option<&[bool]>, keys: Option<&[Option<Key>]>) -> Self {
+        let key_of = |block: u32| keys.map_or(1, |keys| Key::number(keys[block as usize]) as usize);
+        let is_eligible =
+            |&block: &u32| subset.is_none_or(|subset| subset[block as usize]) && key_of(block) > 0;
+        let parts = parts(&shapes, (0..shapes.paths.blocks() as u32).filter(is_eligible));
+
+        let identity = |part: u32| {
+            let Part { block, is_whole, .. } = parts[part as usize];
+            let edges = if is_whole { &shapes.edges[shapes.edges_of(block)] } else { &[] };
+            let bits = edges.iter().map(|edge| edge.0.map(|end| end.map(f64::to_bits)));
+            ((key_of(block), shapes.areas_of(block).len(), if is_whole { NO_BLOCK } else { part }), bits)
+        };
+        let compare = |a: u32, b: u32| {
+            let ((a_head, a_bits), (b_head, b_bits)) = (identity(a), identity(b));
+            a_head.cmp(&b_head).then_with(|| a_bits.cmp(b_bits))
+        };
+        let long =
+            LONG_EDGE * parts.iter().map(|part| part.bounds.extent()).sum::<f64>() / parts.len() as f64;
+        let (mut long_order, mut order): (Vec<_>, Vec<_>) =
+            (0..parts.len() as u32).partition(|&part| parts[part as usize].bounds.extent() > long);
+        let centre = |part: u32| parts[part as usize].bounds.centre();
+        let settle = |run: &mut [u32]| run.sort_unstable_by(|&a, &b| compare(a, b).then(a.cmp(&b)));
+        let curve = hilbert::sort(&mut order, &centre, &settle);
+        hilbert::sort(&mut long_order, &centre, &settle);
+        order.append(&mut long_order);
+
+        let (mut next_copies, mut latest_copy) = (Vec::new(), (NO_BLOCK, NO_BLOCK));
+        order.dedup_by(|&mut later, &mut first| {
+            let is_copy =
+                parts[later as usize].bounds == parts[first as usize].bounds && compare(later, first).is_eq();
+            if is_copy {
+                let earlier = if latest_copy.0 == first { latest_copy.1 } else { first };
+                next_copies.resize(shapes.paths.blocks(), NO_BLOCK);
+                next_copies[parts[earlier as usize].block as usize] = parts[later as usize].block;
+                latest_copy = (first, later);
+            }
+            is_copy
+        });
+
+        let keyed = order.iter().map(|&part| (key_of(parts[part as usize].block), part));
+        let (last_key, mut by_key) =
+            (keyed.clone().map(|pair| pair.0).max().unwrap_or(0), vec![0; order.len()]);
+        // Where one key ends the next starts, and none has the number 0.
+        let key_starts = hilbert::counting_sort(keyed, last_key + 1, &mut by_key);
+        let tree = Tree::new(by_key.iter().map(|&part| G::enclose(parts[part as usize].bounds)).collect());
+        let blocks: Vec<_> = by_key.iter().map(|&part| parts[part as usize].block).collect();
+        let sole_blocks = match parts.iter().all(|part| part.is_whole) {
+            true => Vec::new(),
+            false => Tree::<D>::summarise(blocks.clone(), NO_BLOCK, |a, b| if a == b { a } else { NO_BLOCK }),
+        };
+        Self { shapes, tree, curve, blocks, key_starts, next_copies, sole_blocks }
+    }
+
+    /// The leaves that have this key, where 1 stands for all if there are no keys.
+    #[inline(always)]
+    pub fn parts_of(&self, key: u32) -> Range<usize> {
+        match self.key_starts.get((key as usize).wrapping_sub(1)..key as usize + 1) {
+            Some(&[start, end]) => start as usize..end as usize,
+            _ => 0..0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn next_copy(&self, block: u32) -> Option<u32> {
+        self.next_copies.get(block as usize).copied().filter(|&copy| copy != NO_BLOCK)
+    }
+}
+
+fn parts<G: Ruler<D>, const D: usize>(shapes: &Shapes<G, D>, blocks: impl Iterator<Item = u32>) -> Vec<Part> {
+    let (mut parts, mut pieces) = (Vec::with_capacity(shapes.paths.blocks()), Vec::new());
+    for block in blocks {
+        let start = parts.len();
+        let mut push = |bounds| parts.push(Part { bounds, block, is_whole: false });
+        shapes.areas.polygons[shapes.areas_of(block)].iter().for_each(|area| push(area.bounds));
+        for line in shapes.paths.of(block as usize).filter(|path| path.kind == PathKind::Line) {
+            pieces.clear();
+            line.edges().for_each(|edge| _ = cut_in_order::<G, D>(edge, &mut pieces));
+            pieces.chunks(RUN_EDGES).for_each(|run| push(Bounds::around(run.iter().flatten().copied())));
+        }
+        if let [only] = &mut parts[start..] {
+            only.is_whole = true;
+        }
+    }
+    parts
+}

@@ -1,0 +1,68 @@
+//! What the walk needs of the plane or the ellipsoid, beyond what the plain query does.
+
+mod globe;
+mod plane;
+
+use crate::bounds::Bounds;
+use crate::index::edges::Edge;
+use crate::index::metric::Metric;
+use crate::index::tree::Boxes;
+use crate::lanes::{Machine, Real, Vector};
+use crate::matches::Best;
+use crate::segment::{Ends, Foot};
+
+/// A metric whose boxes have `D` dimensions.
+///
+/// A floor less a row's offset is always below the distance that the deciding formula gives from
+/// that row to anything in the box, so that ties survive.
+pub(super) trait Ruler<const D: usize>: Metric + Send + Sync + 'static {
+    /// The place that a packet searches from.
+    type Centre;
+
+    /// A box around everything that lies within these coordinates.
+    fn enclose(coordinates: Bounds) -> Bounds<D>;
+
+    /// Whether the pieces that [`Metric::cut`] makes of an edge come in the order that it runs.
+    fn runs_forward(edge: Ends) -> bool;
+
+    fn centre(place: [f64; 2]) -> Self::Centre;
+
+    fn offsets<R: Real>(centre: &Self::Centre, rows: [R; 2]) -> R;
+
+    fn floors<M: Machine>(machine: M, centre: &mut Self::Centre, boxes: &Boxes<D>) -> M::F64;
+
+    /// [`Metric::view`] for a point that has no list to keep it from the seams.
+    fn near_view<R: Real>(point: [R; 2]) -> Self::View<R>;
+
+    /// [`Metric::cost`], or infinity for an edge that is out of the view's range.
+    fn near_cost<R: Real>(view: &Self::View<R>, ends: Ends<R>) -> R;
+
+    /// The same bits for an edge of no length.
+    fn near_cost_of_point<R: Real>(view: &Self::View<R>, vertex: [R; 2]) -> R;
+
+    /// The lanes where an edge that is out of the view's range may cost `cost` or less.
+    #[inline(always)]
+    fn unsettled<V: Vector<f64>>(_: &Self::View<V>, _cost: V) -> u8 {
+        0
+    }
+
+    /// The first of the nearest edges, in such a lane. It may miss one
+    /// that is farther than `within`.
+    fn nearest_unsettled<M: Machine>(_: M, _: &[Edge], _: [f64; 2], _within: f64) -> Best {
+        Best::NONE
+    }
+
+    /// The closest place on an edge whose cost is settled.
+    fn near_foot<R: Real>(view: &Self::View<R>, ends: Ends<R>) -> Foot<R>;
+
+    /// The same for any edge.
+    fn foot(point: [f64; 2], ends: Ends) -> Foot {
+        Self::near_foot(&Self::near_view(point), ends)
+    }
+
+    /// The way from an edge's first end to its second, in lengths east and north at this `y`.
+    fn tangent<R: Real>(ends: Ends<R>, y: R) -> [R; 2];
+
+    /// The length of the first `share` of an edge.
+    fn length<R: Real>(ends: Ends<R>, share: R) -> R;
+}

@@ -1,0 +1,192 @@
+use super::Ruler;
+use crate::bounds::Bounds;
+use crate::ellipsoid::{DEGREE, EQUATORIAL_RADIUS_M, GREATEST_RADIUS_M, Parallel, Place, difference3, dot3};
+use crate::geodesic::{ERROR_M, FlatMap, RELATIVE_ERROR, Viewpoint};
+use crate::index::anchor::Anchor;
+use crate::index::edges::{Edge, gather_from};
+use crate::index::globe::{ChordScreen, FAR_M, Globe};
+use crate::index::metric::Metric;
+use crate::index::seams;
+use crate::index::tree::Boxes;
+use crate::lanes::{LANES, Machine, Real, Vector};
+use crate::matches::Best;
+use crate::segment::{Ends, Foot, dot};
+
+/// Up to this chord, a geodesic is at most 1.002 chords.
+const SHORT_M: f64 = 1e6;
+
+/// Above the longest geodesic.
+const LONGEST_M: f64 = 2.1e7;
+
+pub(in crate::index) struct Centre {
+    point: [f64; 2],
+    position: [f64; 3],
+    /// Among the far boxes that were last looked into.
+    anchor: Option<Anchor>,
+}
+
+impl Ruler<3> for Globe {
+    type Centre = Centre;
+
+    /// Each coordinate is a product of terms whose extremes lie at the sides, or at a quarter turn.
+    fn enclose(Bounds { low, high }: Bounds) -> Bounds<3> {
+        let [low, high] = [low, high].map(|[lon, lat]| [lon.clamp(-180.0, 180.0), lat.clamp(-90.0, 90.0)]);
+        let (first, last) = (Place::new(low), Place::new(high));
+        let crosses = |axis: usize, value: f64| low[axis] < value && value < high[axis];
+        let mut radii = Bounds::around([first, last].map(|place| [place.parallel.radius_m()]));
+        radii.high = if crosses(1, 0.0) { [EQUATORIAL_RADIUS_M] } else { radii.high };
+        let quarters = [(-90.0, [0.0, -1.0]), (0.0, [1.0, 0.0]), (90.0, [0.0, 1.0])];
+        let passed = quarters.into_iter().filter(|quarter| crosses(0, quarter.0)).map(|quarter| quarter.1);
+        let ways = Bounds::around(
+            [first, last].map(|place| [place.east()[1], -place.east()[0]]).into_iter().chain(passed),
+        );
+        let corners = [(ways.low, first), (ways.high, last)].into_iter().flat_map(|([x, y], place)| {
+            [radii.low, radii.high].map(|[radius]| [radius * x, radius * y, place.position_m[2]])
+        });
+        Bounds::around(corners)
+    }
+
+    fn runs_forward(edge: Ends) -> bool {
+        seams::runs_east(edge)
+    }
+
+    #[inline(always)]
+    fn centre(point: [f64; 2]) -> Centre {
+        Centre { point, position: Place::new(point).position_m, anchor: None }
+    }
+
+    #[inline(always)]
+    fn offsets<R: Real>(&Centre { position: [x, y, z], .. }: &Centre, rows: [R; 2]) -> R {
+        let number = |value| rows[0].constant(value);
+        let gap = difference3(Place::new(rows).position_m, [number(x), number(y), number(z)]);
+        let chord = dot3(gap, gap).sqrt();
+        chord.if_less(number(SHORT_M), chord * number(1.002), number(LONGEST_M))
+    }
+
+    /// No geodesic is shorter than the arc on its chord at the greatest radius of curvature.
+    #[inline(always)]
+    fn floors<M: Machine>(machine: M, centre: &mut Centre, boxes: &Boxes<3>) -> M::F64 {
+        let (chords_sq, number) =
+            (boxes.distance_sq(machine, centre.position, centre.position), |value| machine.splat64(value));
+        let sine_sq = chords_sq * number(0.25 / (GREATEST_RADIUS_M * GREATEST_RADIUS_M));
+        let mut arcs =
+            chords_sq.sqrt() * (number(1.0) + sine_sq * (number(1.0 / 6.0) + sine_sq * number(3.0 / 40.0)));
+        if chords_sq.less_bits(number(FAR_M * FAR_M)) == 0 {
+            arcs = arcs.greater(machine.f64s(centre.far_floors(boxes, chords_sq.to_array())));
+        }
+        arcs * number(1.0 - 2.0 * RELATIVE_ERROR) - number(2.1 * ERROR_M)
+    }
+
+    #[inline(always)]
+    fn near_view<R: Real>(point: [R; 2]) -> FlatMap<R> {
+        FlatMap::new(point).unless_near_seams()
+    }
+
+    #[inline(always)]
+    fn near_cost<R: Real>(map: &FlatMap<R>, ends: Ends<R>) -> R {
+        map.cost_in_range(map.gap(ends))
+    }
+
+    #[inline(always)]
+    fn near_cost_of_point<R: Real>(map: &FlatMap<R>, vertex: [R; 2]) -> R {
+        map.cost_in_range(map.gap_from(vertex))
+    }
+
+    #[inline(always)]
+    fn unsettled<V: Vector<f64>>(map: &FlatMap<V>, cost: V) -> u8 {
+        Self::settle(map, cost).less_bits(cost.constant(0.0))
+    }
+
+    #[inline(always)]
+    fn nearest_unsettled<M: Machine>(machine: M, edges: &[Edge], point: [f64; 2], within: f64) -> Best {
+        let (view, mut best) = (Viewpoint::new(point), Best::NONE);
+        if let [only] = edges {
+            best.offer(view.distance_sq(only.0), 0);
+            return best;
+        }
+        let (mut screen, mut survivors) = (ChordScreen::new(&view, within), Vec::new());
+        for start in (0..edges.len()).step_by(LANES) {
+            screen.admit(machine, gather_from(machine, edges, start), start, &mut survivors);
+        }
+        screen.keep_contenders(edges.len(), &mut survivors);
+        survivors.iter().for_each(|&(_, id)| best.offer(view.distance_sq(edges[id as usize].0), id));
+        best
+    }
+
+    #[inline(always)]
+    fn near_foot<R: Real>(map: &FlatMap<R>, ends: Ends<R>) -> Foot<R> {
+        map.foot(ends)
+    }
+
+    fn foot(point: [f64; 2], ends: Ends) -> Foot {
+        Viewpoint::new(point).foot(ends)
+    }
+
+    #[inline(always)]
+    fn tangent<R: Real>([a, b]: Ends<R>, lat: R) -> [R; 2] {
+        let (parallel, degree) = (Parallel::new(lat), lat.constant(DEGREE));
+        [(b[0] - a[0]) * degree * parallel.radius_m(), (b[1] - a[1]) * degree * parallel.meridian_radius_m()]
+    }
+
+    /// Gauss's rule of two points, which over a piece's few degrees is good to 1e-7.
+    #[inline(always)]
+    fn length<R: Real>(ends: Ends<R>, share: R) -> R {
+        let (rise, mut sum) = (share * (ends[1][1] - ends[0][1]), share.constant(0.0));
+        for node in [0.211_324_865_405_187_1, 0.788_675_134_594_812_9] {
+            let tangent = Self::tangent(ends, ends[0][1] + rise * share.constant(node));
+            sum = sum + dot(tangent, tangent).sqrt();
+        }
+        share * sum * share.constant(0.5)
+    }
+}
+
+impl Centre {
+    /// Floors for boxes that are all far, where the arc's series is loose and even the arc is blurred.
+    fn far_floors(&mut self, boxes: &Boxes<3>, chords_sq: [f64; LANES]) -> [f64; LANES] {
+        let nearest =
+            boxes.lane((0..LANES).min_by(|&a, &b| chords_sq[a].total_cmp(&chords_sq[b])).unwrap_or(0));
+        if !self.anchor.as_ref().is_some_and(|anchor| anchor.suits(&nearest)) {
+            self.anchor = Anchor::within(self.point, &nearest).or(self.anchor.take());
+        }
+        std::array::from_fn(|lane| {
+            let arc =
+                2.0 * GREATEST_RADIUS_M * (0.5 * chords_sq[lane].sqrt() / GREATEST_RADIUS_M).min(1.0).asin();
+            self.anchor.as_ref().map_or(arc, |anchor| anchor.floor_m(&boxes.lane(lane)).max(arc))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::index::tree::Tree;
+    use crate::lanes::Portable;
+    use crate::margins::assert_enough_and_needed;
+
+    #[test]
+    fn no_place_in_a_box_is_pruned_at_its_own_distance() {
+        assert_enough_and_needed(|random| {
+            let anywhere = |random: &mut crate::margins::Random| {
+                [random.between(-180.0, 180.0), random.between(-90.0, 90.0)]
+            };
+            let near = |random: &mut crate::margins::Random, [lon, lat]: [f64; 2]| {
+                let reach = 10f64.powf(random.between(-12.0, 2.5));
+                let [east, north] = random.point(reach);
+                [(lon + east).clamp(-180.0, 180.0), (lat + north).clamp(-90.0, 90.0)]
+            };
+            let place = anywhere(random);
+            let row = if random.between(0.0, 1.0) < 0.5 { anywhere(random) } else { near(random, place) };
+            let mut centre = Globe::centre(near(random, row));
+            let offset = Globe::offsets(&centre, row);
+            let tree = Tree::new(vec![Globe::enclose(Bounds::around([
+                place,
+                near(random, place),
+                near(random, place),
+            ]))]);
+            let floor = Globe::floors(Portable, &mut centre, &tree.levels().next().unwrap()[0]).least();
+            let distance = Viewpoint::new(row).distance_sq([place; 2]).sqrt();
+            [floor, (floor + 2.1 * ERROR_M) / (1.0 - 2.0 * RELATIVE_ERROR)]
+                .map(|floor| floor < distance + offset)
+        });
+    }
+}

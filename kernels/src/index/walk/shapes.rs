@@ -1,0 +1,189 @@
+//! The blocks one at a time: each one's edges in stored order, and the distance to it.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::areas::Areas;
+use super::course::Course;
+use super::packet::Strip;
+use super::ruler::Ruler;
+use crate::Error;
+use crate::blocks::{MAX_ITEMS, PathKind, Paths};
+use crate::index::edges::{Edge, Edges, gather_from};
+use crate::isa::{Cpu, enter};
+use crate::lanes::{LANES, Machine, Real, Vector, set_lanes};
+use crate::matches::Best;
+use crate::segment::Ends;
+
+/// A block with more edges gets a tree of its own when it is first measured.
+const MOST_SCANNED: usize = 96;
+
+/// Up to this many edges for each row, rows go across the lanes. Beyond it, edges do.
+const EDGES_PER_ROW: usize = 4;
+
+pub(super) struct Shapes<G, const D: usize> {
+    pub cpu: Cpu,
+    pub paths: Arc<Paths>,
+    /// The pieces that the plain query measures, with the lesser end first.
+    pub edges: Vec<Edge>,
+    /// Where each block starts among the edges, and where the last one ends. Likewise for polygons,
+    /// if there are any.
+    edge_starts: Vec<u32>,
+    area_starts: Vec<u32>,
+    pub areas: Areas,
+    /// Whether no edge has a length, which allows a shorter formula.
+    is_points: bool,
+    /// The blocks that have too many edges to scan, and their trees.
+    large: Vec<u32>,
+    trees: Vec<OnceLock<(Edges, G)>>,
+    /// One for each edge, made when a detail first needs them.
+    pub courses: OnceLock<Vec<Course>>,
+}
+
+pub(super) struct Shape<'a> {
+    block: u32,
+    edges: &'a [Edge],
+    /// The polygons whose insides count.
+    areas: Range<usize>,
+}
+
+/// Adds the pieces of an edge in the order that it runs, and returns whether they point that way.
+#[inline]
+pub(super) fn cut_in_order<G: Ruler<D>, const D: usize>(edge: Ends, pieces: &mut Vec<Ends>) -> bool {
+    let (start, is_forward) = (pieces.len(), G::runs_forward(edge));
+    G::cut(edge, pieces);
+    if !is_forward {
+        pieces[start..].reverse();
+    }
+    is_forward
+}
+
+impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
+    pub fn new(paths: &Arc<Paths>, cpu: Cpu) -> Result<Self, Error> {
+        let (mut edges, mut pieces) = (Vec::with_capacity(paths.segments()), Vec::new());
+        let (mut edge_starts, mut area_starts) = (Vec::with_capacity(paths.blocks() + 1), vec![0]);
+        let (mut areas, mut large, has_areas) =
+            (Areas::default(), Vec::new(), paths.has(PathKind::FirstRing));
+        edge_starts.push(0);
+        for block in 0..paths.blocks() {
+            pieces.clear();
+            for path in paths.of(block) {
+                path.edges().for_each(|edge| _ = cut_in_order::<G, D>(edge, &mut pieces));
+            }
+            edges.extend(pieces.iter().copied().map(Edge));
+            if edges.len() > MAX_ITEMS {
+                return Err(Error::TooLarge);
+            }
+            edge_starts.push(edges.len() as u32);
+            large.extend((pieces.len() > MOST_SCANNED).then_some(block as u32));
+            if has_areas {
+                areas.push::<G>(paths.of(block));
+                area_starts.push(areas.polygons.len() as u32);
+            }
+        }
+        if edges.is_empty() {
+            // Lanes with no match still read an edge.
+            edges.push(Edge([[0.0; 2]; 2]));
+        }
+        Ok(Self {
+            cpu,
+            paths: paths.clone(),
+            is_points: edges.iter().all(|Edge([a, b])| a == b),
+            edges,
+            edge_starts,
+            area_starts,
+            areas,
+            trees: large.iter().map(|_| OnceLock::new()).collect(),
+            large,
+            courses: OnceLock::new(),
+        })
+    }
+
+    #[inline(always)]
+    pub fn edges_of(&self, block: u32) -> Range<usize> {
+        self.edge_starts[block as usize] as usize..self.edge_starts[block as usize + 1] as usize
+    }
+
+    #[inline(always)]
+    pub fn areas_of(&self, block: u32) -> Range<usize> {
+        match self.area_starts.get(block as usize + 1) {
+            Some(&end) => self.area_starts[block as usize] as usize..end as usize,
+            None => 0..0,
+        }
+    }
+
+    /// A block as [`Shapes::costs`] takes it.
+    #[inline(always)]
+    pub fn get(&self, block: u32, is_boundary: bool) -> Shape<'_> {
+        Shape {
+            block,
+            edges: &self.edges[self.edges_of(block)],
+            areas: if is_boundary { 0..0 } else { self.areas_of(block) },
+        }
+    }
+
+    /// Each row's squared distance to a block. Where that is above its cutoff, it may be given as any greater.
+    #[inline(always)]
+    pub fn costs<M: Machine>(&self, machine: M, strip: &Strip<M, G>, shape: &Shape<'_>) -> M::F64 {
+        let (&Shape { block, edges, ref areas }, most) = (shape, strip.collector.cutoffs);
+        let (mut costs, mut open) = (machine.splat64(f64::INFINITY), strip.lanes);
+        if edges.len() <= EDGES_PER_ROW * strip.len {
+            for &Edge([a, b]) in edges {
+                let a = [machine.splat64(a[0]), machine.splat64(a[1])];
+                costs = costs.lesser(match self.is_points {
+                    true => G::near_cost_of_point(&strip.view, a),
+                    false => G::near_cost(&strip.view, [a, [machine.splat64(b[0]), machine.splat64(b[1])]]),
+                });
+            }
+            open &= G::unsettled(&strip.view, costs.lesser(most));
+        }
+        let may_hold = !areas.is_empty();
+        if open == 0 && !may_hold {
+            return costs;
+        }
+        let (mut costs, most) = (costs.to_array(), most.to_array());
+        for lane in set_lanes(if may_hold { strip.lanes } else { open }) {
+            let point = strip.point(lane);
+            if may_hold && self.areas.hold(machine, areas.clone(), point) {
+                costs[lane] = 0.0;
+            } else if open >> lane & 1 == 1 {
+                costs[lane] = self.nearest_edge(machine, block, point, most[lane]).cost;
+            }
+        }
+        machine.f64s(costs)
+    }
+
+    /// The first of a block's nearest edges, by its place in the block. It may miss one that costs over `most`.
+    #[inline(always)]
+    pub fn nearest_edge<M: Machine>(&self, machine: M, block: u32, point: [f64; 2], most: f64) -> Best {
+        let (edges, mut best) = (&self.edges[self.edges_of(block)], Best::NONE);
+        if edges.len() <= MOST_SCANNED {
+            let view = G::near_view([machine.splat64(point[0]), machine.splat64(point[1])]);
+            for start in (0..edges.len()).step_by(LANES) {
+                let costs = G::near_cost(&view, gather_from(machine, edges, start));
+                let cost = costs.least();
+                let position = start as u32 + (!machine.splat64(cost).less_bits(costs)).trailing_zeros();
+                best = std::hint::select_unpredictable(cost < best.cost, Best { cost, position }, best);
+            }
+            if G::unsettled(&view, machine.splat64(best.cost.lesser(most))) == 0 {
+                return best;
+            }
+        }
+        self.search_edges(machine, block, point, most.sqrt().next_up())
+    }
+
+    #[inline(never)]
+    fn search_edges<M: Machine>(&self, machine: M, block: u32, point: [f64; 2], within: f64) -> Best {
+        let edges = &self.edges[self.edges_of(block)];
+        let Ok(nth) = self.large.binary_search(&block) else {
+            return enter!(machine, G::nearest_unsettled(machine, edges, point, within));
+        };
+        let (sorted, metric) = self.trees[nth].get_or_init(|| {
+            let (ends, positions): (Vec<_>, Vec<_>) = edges.iter().map(|edge| edge.0).zip(0u32..).unzip();
+            let sorted = Edges::new(&ends, &positions).expect("all blocks together have few enough edges");
+            let metric = enter!(machine, G::new(machine, &sorted));
+            (sorted, metric)
+        });
+        enter!(machine, metric.search(machine, sorted, point, within, &mut Vec::new()))
+    }
+}

@@ -1,0 +1,152 @@
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Key, Keys};
+use crate::Error;
+
+/// What to find out for each point. [`Index::prepare`](crate::Index::prepare) checks it.
+///
+/// It starts from what is taken, and every other option combines with that and with each other.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Question<'a> {
+    pub(super) take: Take,
+    pub(super) radius: Option<f64>,
+    pub(super) subset: Option<&'a [bool]>,
+    pub(super) keys: Option<&'a [Option<Key>]>,
+    pub(super) ids: Option<&'a [Option<Key>]>,
+    pub(super) is_boundary: bool,
+    pub(super) details: Vec<Detail>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Take {
+    Best(usize),
+    All,
+    Count,
+}
+
+impl<'a> Question<'a> {
+    /// The greatest k. [`Question::all`] has no limit.
+    pub const MOST_K: usize = 10_000;
+
+    /// The nearest block.
+    pub fn nearest() -> Self {
+        Self::k_nearest(1)
+    }
+
+    /// The `k` nearest blocks, by distance and then by block.
+    pub fn k_nearest(k: usize) -> Self {
+        Self {
+            take: Take::Best(k),
+            radius: None,
+            subset: None,
+            keys: None,
+            ids: None,
+            is_boundary: false,
+            details: Vec::new(),
+        }
+    }
+
+    /// Every block [`within`](Question::within) a radius, in the same order.
+    pub fn all() -> Self {
+        Self { take: Take::All, ..Self::nearest() }
+    }
+
+    /// The number of blocks [`within`](Question::within) a radius.
+    pub fn count() -> Self {
+        Self { take: Take::Count, ..Self::nearest() }
+    }
+
+    /// Only blocks at this distance or less. It may be infinite.
+    pub fn within(self, radius: f64) -> Self {
+        Self { radius: Some(radius), ..self }
+    }
+
+    /// Only the blocks whose entry is true.
+    pub fn subset(self, is_allowed: &'a [bool]) -> Self {
+        Self { subset: Some(is_allowed), ..self }
+    }
+
+    /// Only blocks whose key is the point's; see [`Rows::keys`](crate::Rows::keys). A missing key
+    /// matches nothing.
+    pub fn matching<K>(self, keys: &'a Keys<K>) -> Self {
+        Self { keys: Some(keys.of_blocks()), ..self }
+    }
+
+    /// Never a block whose id is the point's; see [`Rows::ids`](crate::Rows::ids). A missing id
+    /// excludes nothing.
+    pub fn excluding<K>(self, ids: &'a Keys<K>) -> Self {
+        Self { ids: Some(ids.of_blocks()), ..self }
+    }
+
+    /// Measures to a polygon's outline from inside too.
+    pub fn boundary(self) -> Self {
+        Self { is_boundary: true, ..self }
+    }
+
+    /// Adds these to each block found.
+    pub fn details(mut self, details: impl IntoIterator<Item = Detail>) -> Self {
+        self.details.extend(details);
+        self
+    }
+
+    pub(super) fn check(&self, blocks: usize) -> Result<(), Error> {
+        if let Some(radius) = self.radius.filter(|radius| radius.is_nan() || *radius < 0.0) {
+            return Err(Error::BadRadius(radius));
+        }
+        let senseless = |reason| Err(Error::Senseless(reason));
+        match self.take {
+            Take::Best(k) if k == 0 || k > Self::MOST_K => return Err(Error::BadK(k)),
+            Take::All | Take::Count if self.radius.is_none() => {
+                return senseless("`all` and `count` need a radius, `within`; it may be infinite");
+            }
+            Take::Count if !self.details.is_empty() => {
+                return senseless("`count` names no block for a detail to describe; ask for `all`");
+            }
+            Take::All if self.details.contains(&Detail::Margin) => {
+                return senseless(
+                    "`all` leaves no runner-up for `margin`; ask for the nearest or the k nearest",
+                );
+            }
+            _ => {}
+        }
+        Error::check_len("the subset", self.subset.map(<[_]>::len), blocks, "blocks")?;
+        Error::check_len("the column to match by", self.keys.map(<[_]>::len), blocks, "blocks")?;
+        Error::check_len("the column to exclude by", self.ids.map(<[_]>::len), blocks, "blocks")
+    }
+}
+
+/// Something more to know about a block that was found. [`Hit`](crate::Hit) says what each means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Detail {
+    Closest,
+    Along,
+    Fraction,
+    Side,
+    Bearing,
+    Inside,
+    Margin,
+}
+
+impl Detail {
+    /// Every detail.
+    pub const ALL: [Self; 7] =
+        [Self::Closest, Self::Along, Self::Fraction, Self::Side, Self::Bearing, Self::Inside, Self::Margin];
+}
+
+impl fmt::Display for Detail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl FromStr for Detail {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let known = Self::ALL.into_iter().find(|detail| detail.to_string() == name);
+        known.ok_or_else(|| Error::UnknownDetail(name.to_owned()))
+    }
+}
