@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use nearblock::{Isa, Rule};
+use nearblock::{Blocks, Index, Isa, Points, Question, Rule};
 use nearblock_harness::check::Checker;
 use nearblock_harness::measure::{TIMED_SEED, buffers};
 use nearblock_harness::variant::{Setup, Variant};
@@ -45,7 +45,10 @@ fn query(criterion: &mut Criterion) {
 
 fn questions(criterion: &mut Criterion) {
     let city = Town::new(CITY_SEGMENTS, 1).streets(SpaceName::Planar);
-    for workload in city.questions().expect("the town has centroids") {
+    for workload in [city.questions(), city.formulas()]
+        .into_iter()
+        .flat_map(|asked| asked.expect("the town has centroids"))
+    {
         let name = workload.name.replacen(&city.name, "question", 1);
         group(criterion, &name, &workload, Rule::Nearest, &[1_000, 100_000]);
     }
@@ -62,6 +65,18 @@ fn prepare(criterion: &mut Criterion) {
         });
     }
     group.finish();
+
+    // Five terms of ten operations, joined by four more.
+    let term = |nth| {
+        format!("if(distance < {nth}00 and along > 2, exp(-distance / {nth}), max(direction, 3) * 2 + 1)")
+    };
+    let formula = (1..=5).map(term).collect::<Vec<_>>().join(" + ");
+    let one_block =
+        Points::planar(&[0.0], &[0.0]).and_then(Blocks::from_points).and_then(|blocks| Index::new(&blocks));
+    let index = one_block.expect("a point is a block");
+    criterion.bench_function("prepare a formula of 54 operations", |bencher| {
+        bencher.iter(|| index.prepare(Question::nearest().score(&formula)).expect("the formula is right"));
+    });
 }
 
 criterion_group! {

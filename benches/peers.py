@@ -4,7 +4,8 @@
 
 FOLDER holds `blocks.wkt`, a geometry to a line. For each line on standard input the script reads
 `rows.f64` (every x, then every y), prepares the blocks anew, answers the rows, writes `blocks.i64`
-and `distances.f64`, and prints the two times as JSON.
+and `distances.f64`, and prints the two times as JSON. A formula's peer also has `weights.f64`, and a
+total takes the place of the distances.
 """
 
 import json
@@ -33,6 +34,9 @@ Query = Callable[[Floats, Floats], Answers]
 BROADCAST_PAIRS = 32_768
 TILE_ROWS = 256
 PARTITIONS_PER_THREAD = 4
+TOTAL_RADIUS = 500.0
+# The rows whose pairs within that radius stay in cache.
+PAIRED_ROWS = 4_096
 
 
 class Blocks(NamedTuple):
@@ -42,6 +46,7 @@ class Blocks(NamedTuple):
     starts: Floats
     ends: Floats
     owners: Integers
+    weights: Floats
     threads: int
 
 
@@ -52,7 +57,9 @@ def read_blocks(path: Path, threads: int) -> Blocks:
     joined = np.flatnonzero(part[1:] == part[:-1])
     alone = np.flatnonzero(np.bincount(part)[part] == 1)
     start, end = np.r_[joined, alone], np.r_[joined + 1, alone]
-    return Blocks(geometries, xy[start], xy[end], part_owners[part[start]], threads)
+    weighted = path.with_name("weights.f64")
+    weights = np.fromfile(weighted) if weighted.exists() else np.ones(len(geometries))
+    return Blocks(geometries, xy[start], xy[end], part_owners[part[start]], weights, threads)
 
 
 def segment_table(blocks: Blocks) -> Floats:
@@ -141,18 +148,88 @@ def scan_tiles(x: Floats, y: Floats, table: Floats, segments: Integers, least: F
         segments[start : start + TILE_ROWS], least[start : start + TILE_ROWS] = leader, best
 
 
-def compiled(blocks: Blocks, scan: Callable[..., None]) -> Query:
+def scan_weighted(x: Floats, y: Floats, table: Floats, segments: Integers, least: Floats) -> None:
+    """`scan_rows` by squared distance over squared weight, whose inverse is the table's last row."""
+    for row in range(len(x)):
+        best, leader = 1e300, 0
+        for at in range(table.shape[1]):
+            gap_x, gap_y = x[row] - table[0, at], y[row] - table[1, at]
+            score = pair_sq(gap_x, gap_y, table[2, at], table[3, at], table[4, at]) * table[5, at]
+            if score < best:
+                best, leader = score, at
+        segments[row], least[row] = leader, best / table[5, leader]
+
+
+def scan_ellipses(x: Floats, y: Floats, table: Floats, lines: Integers, least: Floats) -> None:
+    """Over a table of each line's two ends, and 1.2 times the distance between them."""
+    for row in range(len(x)):
+        best, leader = 1e300, -1
+        for at in range(table.shape[1]):
+            detour = np.sqrt((x[row] - table[0, at]) ** 2 + (y[row] - table[1, at]) ** 2)
+            detour += np.sqrt((x[row] - table[2, at]) ** 2 + (y[row] - table[3, at]) ** 2)
+            if detour < table[4, at] and detour < best:
+                best, leader = detour, at
+        lines[row], least[row] = leader, best
+
+
+def jit(scan: Callable[..., None], table: Floats) -> Query:
     """Compiles `scan` now, so that it counts as preparation."""
-    table = segment_table(blocks)
     column = numba.types.Array(numba.float64, 1, "C", readonly=True)
     signature = (column, column, numba.float64[:, ::1], numba.int64[::1], numba.float64[::1])
-    kernel = numba.njit(signature, fastmath=True, nogil=True)(scan)
+    kernel, table = numba.njit(signature, fastmath=True, nogil=True)(scan), np.ascontiguousarray(table)
 
     def query(x: Floats, y: Floats) -> Answers:
-        segments, least = np.empty(len(x), np.int64), np.empty(len(x))
-        kernel(x, y, table, segments, least)
+        leaders, least = np.empty(len(x), np.int64), np.empty(len(x))
+        kernel(x, y, table, leaders, least)
+        return leaders, least
+
+    return query
+
+
+def compiled(blocks: Blocks, scan: Callable[..., None]) -> Query:
+    kernel = jit(scan, np.vstack([segment_table(blocks), blocks.weights[blocks.owners] ** -2.0]))
+
+    def query(x: Floats, y: Floats) -> Answers:
+        segments, least = kernel(x, y)
         return blocks.owners[segments], np.sqrt(least)
 
+    return query
+
+
+def numba_ellipse(blocks: Blocks) -> Query:
+    """The scan, and then the true distance to each line that it chose."""
+    owners = np.flatnonzero(shapely.get_type_id(blocks.geometries) == shapely.GeometryType.LINESTRING)
+    lines = blocks.geometries[owners]
+    first, last = (shapely.get_coordinates(shapely.get_point(lines, end)).T for end in (0, -1))
+    kernel = jit(scan_ellipses, np.vstack([first, last, 1.2 * np.hypot(*(last - first))]))
+
+    def query(x: Floats, y: Floats) -> Answers:
+        chosen, _ = kernel(x, y)
+        distance = shapely.distance(lines[chosen], shapely.points(x, y))
+        return np.where(chosen < 0, -1, owners[chosen]), distance
+
+    return query
+
+
+@numba.njit(fastmath=True)
+def add_terms(pairs: NDArray[Any], weights: Floats, totals: Floats) -> None:
+    for pair in pairs:
+        totals[pair.i] += weights[pair.j] * np.exp(-pair.v / TOTAL_RADIUS)
+
+
+def scipy_total(blocks: Blocks) -> Query:
+    """The ball query between two trees, which gives arrays where `query_ball_point` gives lists."""
+    tree, weights = cKDTree(blocks.starts, balanced_tree=False), blocks.weights[blocks.owners]
+
+    def query(x: Floats, y: Floats) -> Answers:
+        points, totals = np.column_stack([x, y]), np.zeros(len(x))
+        for start in range(0, len(x), PAIRED_ROWS):
+            rows = cKDTree(points[start : start + PAIRED_ROWS], balanced_tree=False)
+            pairs = rows.sparse_distance_matrix(tree, TOTAL_RADIUS, output_type="ndarray")
+            add_terms(pairs, weights, totals[start:])
+        return np.empty(0, np.int64), totals
+
+    query(np.zeros(1), np.zeros(1))
     return query
 
 
@@ -246,6 +323,9 @@ PEERS: dict[str, Callable[[Blocks], Query]] = {
     "numpy": numpy_broadcast,
     "numba": lambda blocks: compiled(blocks, scan_rows),
     "numba-tiled": lambda blocks: compiled(blocks, scan_tiles),
+    "numba-ellipse": numba_ellipse,
+    "numba-weighted": lambda blocks: compiled(blocks, scan_weighted),
+    "scipy-total": scipy_total,
     "dask-numba": dask_numba,
     "shapely": shapely_tree,
     "shapely-inside-first": shapely_inside_first,

@@ -50,14 +50,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         "match",
         STREETS,
         Question::nearest().matching(&names),
-        one.keys(&[names.find(&"Oak")]),
+        one.keys(&names.find([Some("Oak")])),
         &[POINT],
         None,
     )?;
     draw("boundary", PARK, Question::nearest().boundary(), one, &[POINT], None)?;
     draw("details", STREETS, Question::nearest().details(Detail::ALL), one, &[POINT], None)?;
     let (stops, own) =
-        (Points::planar(&[20.0, 50.0, 90.0], &[20.0, 20.0, 50.0])?, ids.find_all([0, 1, 2].map(Some)));
+        (Points::planar(&[20.0, 50.0, 90.0], &[20.0, 20.0, 50.0])?, ids.find([0, 1, 2].map(Some)));
     let points: Vec<_> = stops.iter().collect();
     draw("exclude", STOPS, Question::nearest().excluding(&ids), Rows::from(stops).ids(&own), &points, None)
 }

@@ -9,7 +9,7 @@ use nearblock::{Answers, Match, Rule};
 use crate::reference::{Ranking, Verdict, tolerance_m};
 use crate::shape::{Shape, Xy};
 use crate::variant::Variant;
-use crate::workload::{RADIUS, Rows, SpaceName, Task, Workload};
+use crate::workload::{RADIUS, Recipe, Rows, SpaceName, TOTAL_RADIUS, Task, Workload};
 
 /// The rows that the reference answers, or fewer where that would take over this many pairs.
 const SAMPLED_ROWS: usize = 200;
@@ -34,6 +34,8 @@ pub struct Checker<'a> {
 impl<'a> Checker<'a> {
     /// Chooses the rows that the reference will be asked about.
     pub fn new(workload: &'a Workload, rule: Rule, rows: &Rows) -> Self {
+        let rule =
+            if let Some(Task::Formula(Recipe::Ellipse, _)) = workload.task { Rule::ELLIPSE } else { rule };
         let pairs = if workload.planar().is_some() { SAMPLED_PAIRS } else { SAMPLED_PAIRS / 8 };
         let count = (pairs / workload.segments.len().max(1)).clamp(FEWEST_SAMPLED_ROWS, SAMPLED_ROWS);
         let chosen = (0..rows.x.len()).rev().step_by(rows.x.len().div_ceil(count).max(1));
@@ -59,8 +61,10 @@ impl<'a> Checker<'a> {
             // Peers round on whole coordinates, where the kernels round on their differences.
             let slack = if variant.is_ours() { 0.0 } else { 8.0 * f64::EPSILON * (x.abs() + y.abs()) };
             let checked = match &self.workload.task {
-                None => self.verdicts[usize::from(is_spherical)].get_or_init(ask)[nth]
-                    .check_loosely(found.matches.row(row), slack),
+                None | Some(Task::Formula(Recipe::Ellipse | Recipe::Distance, _)) => {
+                    self.verdicts[usize::from(is_spherical)].get_or_init(ask)[nth]
+                        .check_loosely(found.matches.row(row), slack)
+                }
                 Some(task) => self.check_task(task, found, nth, slack),
             };
             checked.map_err(|fault| anyhow!("{variant} is wrong at row {row}: {fault}"))?;
@@ -82,12 +86,24 @@ impl<'a> Checker<'a> {
                 Task::Match(labels) => labels.of_blocks[block] == self.labels[row],
                 _ => true,
             };
-            let radius = if task.k().is_some() { f64::INFINITY } else { RADIUS };
+            let radius = match task {
+                Task::All | Task::Count => RADIUS,
+                Task::Formula(Recipe::Total, _) => TOTAL_RADIUS,
+                _ => f64::INFINITY,
+            };
             let reach = task.k().and_then(|k| hits.get(k - 1)).map_or(radius, |last| last.distance);
             let blocks = self.workload.shapes.iter().enumerate().filter(is_eligible);
             Ranking::new(self.workload.space(), blocks, point, [radius, reach])
         });
         match task {
+            Task::Formula(Recipe::Total, weights) => ranking.check_total(found.totals[row], |found| {
+                weights[found.block] * (-found.distance / TOTAL_RADIUS).exp()
+            }),
+            Task::Formula(_, weights) => ranking.check_least(
+                hits.first().copied(),
+                |found| found.distance / weights[found.block],
+                slack,
+            ),
             Task::Count => ranking.check_count(found.counts[row] as usize, slack),
             _ => ranking.check(&hits, task.k().unwrap_or(usize::MAX), slack),
         }
@@ -107,7 +123,15 @@ pub fn checksum(found: &Answers) -> u64 {
     for (block, distance) in found.matches.blocks.iter().zip(&found.matches.distances) {
         (block.map_or(u64::MAX, |block| block.index() as u64), distance.to_bits()).hash(&mut hasher);
     }
-    let numbers = [&found.closest[0], &found.closest[1], &found.along, &found.fraction, &found.bearing];
+    let numbers = [
+        &found.closest[0],
+        &found.closest[1],
+        &found.along,
+        &found.fraction,
+        &found.bearing,
+        &found.score,
+        &found.totals,
+    ];
     numbers
         .into_iter()
         .flatten()

@@ -13,7 +13,7 @@ use crate::plan::name_of;
 use crate::results::{Cell, CellKey, Memory, Results};
 use crate::variant::python::PythonPeer;
 use crate::variant::{Setup, Variant};
-use crate::workload::{Rows, Task, Workload};
+use crate::workload::{Recipe, Rows, Task, Workload};
 
 /// The stream of rows that is timed.
 pub const TIMED_SEED: u64 = 1;
@@ -209,9 +209,9 @@ impl<'a> Contender<'a> {
     fn sample(&mut self, rows: &Rows) -> Result<(Sample, Answers)> {
         let mut found = buffers(self.workload, rows);
         let sample = match &mut self.python {
-            Some(peer) => peer
-                .sample(rows, &mut found.matches)
-                .with_context(|| format!("cannot time {}", self.variant))?,
+            Some(peer) => {
+                peer.sample(rows, &mut found).with_context(|| format!("cannot time {}", self.variant))?
+            }
             None => {
                 let (prepared, build_ns) = timed(|| self.variant.prepare(self.workload, self.settings.setup));
                 let prepared = prepared?;
@@ -255,6 +255,8 @@ pub fn buffers(workload: &Workload, rows: &Rows) -> Answers {
     match workload.task {
         Some(Task::All) => found.offsets = vec![1; rows + 1],
         Some(Task::Count) => found.counts = vec![1; rows],
+        Some(Task::Formula(Recipe::Total, _)) => found.totals = vec![1.0; rows],
+        Some(Task::Formula(..)) => found.score = vec![1.0; rows],
         Some(Task::Details) => {
             [found.closest[0], found.closest[1], found.along, found.fraction, found.bearing] =
                 [(); 5].map(|()| vec![f64::NAN; rows]);

@@ -26,6 +26,8 @@ pub enum Section {
     Index,
     /// The k nearest, a radius, matching and details, each beside its peer
     Questions,
+    /// Formulas through the index, beside Numba's scans and SciPy
+    Formulas,
     /// The index on generated towns of 1k to 1M segments, with memory
     Scale,
     /// The index on awkward rows and blocks
@@ -70,7 +72,8 @@ impl Plan {
             "the {name} section has only the nearest rule"
         );
         ensure!(
-            !matches!(section, Section::Map | Section::Cliffs) || self.space == SpaceName::Planar,
+            !matches!(section, Section::Map | Section::Formulas | Section::Cliffs)
+                || self.space == SpaceName::Planar,
             "the {name} section is planar"
         );
         Ok(())
@@ -120,6 +123,11 @@ impl Plan {
             Section::Questions => {
                 for workload in self.workload(CITY_SEGMENTS, self.space)?.questions()? {
                     add(workload, &sizes(&INDEX_ROWS), &is_index);
+                }
+            }
+            Section::Formulas => {
+                for workload in self.workload(CITY_SEGMENTS, self.space)?.formulas()? {
+                    add(workload, &sizes(&INDEX_ROWS), &|_| true);
                 }
             }
             Section::Scale => {

@@ -193,7 +193,7 @@ impl Variant {
                 "has only the nearest rule"
             }
             Takes::Anything => return Ok(()),
-            _ if workload.task.as_ref().is_some_and(|task| !self.answers(task, workload)) => {
+            _ if workload.task.as_ref().is_some_and(|task| task.peer(workload.is_points()) != self.name) => {
                 "is not timed on this question"
             }
             _ if workload.is_single && self.is_python() => "is not timed one point a call",
@@ -211,13 +211,6 @@ impl Variant {
             _ => return Ok(()),
         };
         bail!("{self} {fault}")
-    }
-
-    /// Whether it is the peer that a question is measured against.
-    fn answers(self, task: &Task, workload: &Workload) -> bool {
-        let suits_k_d_tree =
-            workload.is_points() && matches!(task, Task::KNearest(_) | Task::All | Task::Count);
-        self.engine == if suits_k_d_tree { Engine::Kiddo } else { Engine::Rstar }
     }
 
     /// Builds the variant, which must not be a Python peer, on the workload's blocks.

@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use nearblock::{Blocks, Key, Planar, Wgs84};
+use nearblock::{Blocks, KeyColumn, Planar, Wgs84};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
 pub use city::City;
-pub use task::{Labels, RADIUS, Task};
+pub use task::{Labels, RADIUS, Recipe, TOTAL_RADIUS, Task};
 pub use town::Town;
 
 use crate::shape::{Shape, Xy};
@@ -95,7 +95,7 @@ pub struct Rows {
     /// What each row is matched by.
     pub labels: Vec<u32>,
     /// The same as the index takes them.
-    pub keys: Vec<Option<Key>>,
+    pub keys: Option<KeyColumn>,
 }
 
 impl Workload {

@@ -48,11 +48,11 @@ pub enum Error {
     #[error("a maximum distance must be 0 or more, not {0}")]
     BadRadius(f64),
     /// k is 0, or above [`Question::MOST_K`](crate::Question::MOST_K).
-    #[error("k must be from 1 to {most}, not {0}; `all` has no limit", most = crate::Question::MOST_K)]
+    #[error("k must be from 1 to {most}, not {0}", most = crate::Question::MOST_K)]
     BadK(usize),
     /// Some options of a question, or the question and its rows, do not go together.
     #[error("{0}")]
-    Senseless(&'static str),
+    Senseless(String),
     /// A column does not have one entry for each block or point.
     #[error("{column} has {len} entries for {expected} {of}")]
     ColumnLength {
@@ -65,6 +65,9 @@ pub enum Error {
         /// "blocks" or "points".
         of: &'static str,
     },
+    /// A formula cannot be read, or does not suit the columns. The message points at the place.
+    #[error("{0}")]
+    Formula(String),
     /// No detail has this name.
     #[error("unknown detail `{0}`; choose from closest, along, fraction, side, bearing, inside and margin")]
     UnknownDetail(String),
@@ -92,7 +95,7 @@ pub enum Error {
     #[error("unknown instruction set `{0}`; choose portable, avx2 or avx512")]
     UnknownIsa(String),
     /// Cranelift could not make code for this machine.
-    #[error("Cranelift could not compile the rule: {0}")]
+    #[error("Cranelift could not compile for this machine: {0}")]
     Compile(String),
 }
 

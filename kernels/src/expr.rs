@@ -2,12 +2,16 @@
 
 #[cfg(feature = "jit")]
 pub(crate) mod compile;
+mod function;
 pub(crate) mod interpret;
+pub(crate) mod interval;
 #[cfg(feature = "jit")]
 mod lower;
 
 use std::cell::RefCell;
 use std::ops::{Add, Div, Mul, Sub};
+
+pub(crate) use function::Function;
 
 use crate::Rule;
 use crate::lanes::Real;
@@ -19,13 +23,24 @@ pub(crate) enum Step {
     Constant(f64),
     Input(Input),
     Sqrt(usize),
+    Abs(usize),
     Binary(Operator, usize, usize),
-    IfLess { value: usize, bound: usize, then: usize, otherwise: usize },
+    Call(Function, usize, usize),
+    If { test: Test, value: usize, bound: usize, then: usize, otherwise: usize },
+}
+
+/// Only the last passes where the value or the bound is NaN.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Test {
+    Less,
+    AtMost,
+    Equal,
+    IsMissing,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Input {
-    /// The row's coordinate on this axis.
+    /// This column of what differs between rows, such as a coordinate.
     Point(usize),
     /// This field of the candidate.
     Candidate(usize),
@@ -37,6 +52,9 @@ pub(crate) enum Operator {
     Sub,
     Mul,
     Div,
+    /// Both pass NaN on.
+    Min,
+    Max,
 }
 
 /// Steps in the order that they run. The last one is the value.
@@ -62,25 +80,34 @@ impl TracedRule {
 }
 
 impl Expr {
+    pub fn new(steps: Vec<Step>) -> Self {
+        Self { steps }
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = Input> {
+        self.steps.iter().filter_map(|step| if let Step::Input(input) = *step { Some(input) } else { None })
+    }
+
     fn trace(formula: impl for<'a> FnOnce([Trace<'a>; 2], &Candidate<Trace<'a>>) -> Trace<'a>) -> Self {
         let steps = RefCell::default();
         let point = std::array::from_fn(|axis| Trace::record(&steps, Step::Input(Input::Point(axis))));
         let candidate =
             std::array::from_fn(|field| Trace::record(&steps, Step::Input(Input::Candidate(field))));
         let last = formula(point, &candidate).position;
-        Self::needed_for(&steps.take()[..=last])
+        Self::new(steps.take()).up_to(last)
     }
 
-    /// The last of `steps`, and those that it depends on.
-    fn needed_for(steps: &[Step]) -> Self {
-        let mut is_needed = vec![false; steps.len()];
-        is_needed[steps.len() - 1] = true;
+    /// One step, and those that it depends on.
+    pub fn up_to(&self, last: usize) -> Self {
+        let (steps, mut is_needed) = (&self.steps[..=last], vec![false; last + 1]);
+        is_needed[last] = true;
         for (position, step) in steps.iter().enumerate().rev() {
             let is_live = is_needed[position];
-            step.map_operands(|operand| {
-                is_needed[operand] |= is_live;
-                operand
-            });
+            step.operands().into_iter().for_each(|operand| is_needed[operand] |= is_live);
         }
         let (mut kept, mut new_positions) = (Vec::new(), Vec::new());
         for (step, is_needed) in steps.iter().zip(is_needed) {
@@ -92,14 +119,22 @@ impl Expr {
 }
 
 impl Step {
+    pub fn operands(self) -> Vec<usize> {
+        let mut operands = Vec::new();
+        self.map_operands(|operand| *operands.push_mut(operand));
+        operands
+    }
+
     fn map_operands(self, mut moved: impl FnMut(usize) -> usize) -> Self {
         match self {
             Self::Constant(_) | Self::Input(_) => self,
             Self::Sqrt(operand) => Self::Sqrt(moved(operand)),
+            Self::Abs(operand) => Self::Abs(moved(operand)),
+            Self::Call(function, left, right) => Self::Call(function, moved(left), moved(right)),
             Self::Binary(operator, left, right) => Self::Binary(operator, moved(left), moved(right)),
-            Self::IfLess { value, bound, then, otherwise } => {
+            Self::If { test, value, bound, then, otherwise } => {
                 let [value, bound, then, otherwise] = [value, bound, then, otherwise].map(moved);
-                Self::IfLess { value, bound, then, otherwise }
+                Self::If { test, value, bound, then, otherwise }
             }
         }
     }
@@ -144,6 +179,6 @@ impl Real for Trace<'_> {
 
     fn if_less(self, bound: Self, then: Self, otherwise: Self) -> Self {
         let [value, bound, then, otherwise] = [self, bound, then, otherwise].map(|operand| operand.position);
-        Self::record(self.steps, Step::IfLess { value, bound, then, otherwise })
+        Self::record(self.steps, Step::If { test: Test::Less, value, bound, then, otherwise })
     }
 }

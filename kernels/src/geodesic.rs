@@ -256,7 +256,9 @@ impl Viewpoint {
             true => [dot3(chord, self.place.east()), dot3(chord, self.place.north())],
             false => far_geodesic(place, self.point()).1.map(|part| -part),
         };
-        Foot { share, to_place, to_point: away.map(|part| -part) }
+        // Along one meridian, rounding must not put the point to one side.
+        let east = if place[0] == self.point()[0] { 0.0 } else { -away[0] };
+        Foot { share, to_place, to_point: [east, -away[1]] }
     }
 
     /// `read` takes what the caller needs, so that the rest is never worked out.

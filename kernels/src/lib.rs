@@ -40,6 +40,7 @@ mod bounds;
 mod ellipsoid;
 mod error;
 mod expr;
+mod formula;
 mod geodesic;
 mod index;
 mod isa;
@@ -60,6 +61,7 @@ mod space;
 
 pub use blocks::Blocks;
 pub use error::Error;
+pub use formula::Columns;
 pub use index::{Index, Within};
 pub use isa::Isa;
 pub use kernel::Kernel;
@@ -67,8 +69,10 @@ pub use matches::{BlockId, Match, Matches};
 pub use parallel::Parallel;
 pub use points::Points;
 pub use projection::LocalProjection;
-pub use query::{Answers, Detail, Hit, Key, Keys, Pieces, Query, Question, Rows, Side};
+pub use query::{Answers, Detail, Hit, KeyColumn, Keys, Pieces, Query, Question, Rows, Side};
 pub use rule::Rule;
+
+use query::Key;
 #[cfg(feature = "jit")]
 pub use scan::Jit;
 pub use scan::{Broadcast, Interpreted, Naive, Simd};

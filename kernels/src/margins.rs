@@ -6,6 +6,10 @@ use rand_chacha::ChaCha8Rng;
 pub(crate) struct Random(ChaCha8Rng);
 
 impl Random {
+    pub fn new(seed: u64) -> Self {
+        Self(ChaCha8Rng::seed_from_u64(seed))
+    }
+
     pub fn between(&mut self, low: f64, high: f64) -> f64 {
         self.0.random_range(low..high)
     }
@@ -32,7 +36,7 @@ impl Random {
 pub(crate) fn assert_enough_and_needed(mut case: impl FnMut(&mut Random) -> [bool; 2]) {
     let mut needed = 0;
     for seed in 0..20_000 {
-        let [with, without] = case(&mut Random(ChaCha8Rng::seed_from_u64(seed)));
+        let [with, without] = case(&mut Random::new(seed));
         assert!(with, "the margin is not enough at seed={seed}");
         needed += usize::from(!without);
     }

@@ -13,13 +13,16 @@ use rayon::prelude::*;
 
 pub(crate) use answers::Slots;
 pub use answers::{Answers, Hit, Side};
-pub use keys::{Key, Keys};
+pub(crate) use keys::Key;
+pub use keys::{KeyColumn, Keys};
 pub use pieces::Pieces;
 pub(crate) use question::Take;
 pub use question::{Detail, Question};
 pub(crate) use rows::Batch;
+use rows::Checked;
 pub use rows::Rows;
 
+use crate::formula::{self, Typed};
 use crate::index::walk::{Ask, Finder, Layout, Lists, Sink};
 use crate::{Error, Index, Kernel, Planar, Points, Space};
 
@@ -47,38 +50,86 @@ const ROWS_PER_TASK: usize = 256;
 #[derive(Clone)]
 pub struct Query<S: Space = Planar> {
     index: Index<S>,
-    way: Way<S>,
-    ask: Ask,
-    is_matching: bool,
+    plan: Plan<S>,
+    ask: Arc<Ask>,
+    /// The `Keys` that the rows' keys and ids must be from.
+    key_origin: Option<u64>,
+    id_origin: Option<u64>,
     details: Vec<Detail>,
+    lost_to_missing: usize,
     is_parallel: bool,
 }
 
 #[derive(Clone)]
-enum Way<S: Space> {
+enum Plan<S: Space> {
     /// The plain query's fast path, on the blocks that are eligible.
     Plain(Index<S>),
-    Walk(Arc<dyn Finder>),
+    Best(usize, Arc<dyn Finder>),
+    All(Arc<dyn Finder>),
+    Count(Arc<dyn Finder>),
+    Total(Arc<dyn Finder>),
 }
 
 impl<S: Space> Index<S> {
-    /// Checks a question, and does all that does not depend on the rows.
+    /// Checks a question, compiles its formulas, and does all that does not depend on the rows.
     pub fn prepare(&self, question: Question<'_>) -> Result<Query<S>, Error> {
         question.check(self.len())?;
-        let Question { take, radius, subset, keys, ids, is_boundary, details } = question;
-        let has_margin = details.contains(&Detail::Margin);
-        let way = match take == Take::Best(1) && keys.is_none() && ids.is_none() && !has_margin {
-            true => Way::Plain(self.select(subset, is_boundary)?),
-            false => Way::Walk(self.finder(subset, keys)?),
-        };
-        let ask = Ask {
+        let Question {
             take,
-            radius: radius.unwrap_or(f64::INFINITY),
-            ids: ids.map(Into::into),
+            radius,
+            mut subset,
+            keys,
+            ids,
             is_boundary,
-            has_margin,
+            details,
+            filter,
+            score,
+            term,
+            columns,
+        } = question;
+        let value = score.map(|text| ("score", text)).or(term.map(|text| ("total", text)));
+        let bind = || {
+            formula::bind(&Typed { filter, value, columns }, (self.len(), subset), |extent| {
+                Ok(self.geometry()?.extents(extent))
+            })
         };
-        Ok(Query { index: self.clone(), way, ask, is_matching: keys.is_some(), details, is_parallel: false })
+        let bound = (filter.is_some() || value.is_some()).then(bind).transpose()?;
+        let (is_possible, lost_to_missing, program) =
+            bound.map_or((Vec::new(), 0, None), |bound| (bound.is_possible, bound.lost, Some(bound.program)));
+        if is_possible.contains(&false) {
+            subset = Some(&is_possible);
+        }
+
+        let mut ask = Ask {
+            radius: radius.unwrap_or(f64::INFINITY),
+            ids: ids.map(|ids| ids.keys.clone()),
+            is_boundary,
+            has_margin: details.contains(&Detail::Margin),
+            is_scored: score.is_some(),
+            program,
+            ..Ask::default()
+        };
+        let is_plain = keys.is_none() && ids.is_none() && !ask.has_margin && ask.code().is_none();
+        let mut finder =
+            || self.finder(subset, keys.map(|keys| &keys.keys[..])).inspect(|finder| finder.survey(&mut ask));
+        let plan = match take {
+            Take::Best(1) if is_plain => Plan::Plain(self.select(subset, is_boundary)?),
+            Take::Best(k) => Plan::Best(k, finder()?),
+            Take::All => Plan::All(finder()?),
+            Take::Count => Plan::Count(finder()?),
+            Take::Total => Plan::Total(finder()?),
+        };
+        let [key_origin, id_origin] = [keys, ids].map(|column| column.map(|column| column.origin));
+        Ok(Query {
+            index: self.clone(),
+            plan,
+            ask: ask.into(),
+            key_origin,
+            id_origin,
+            details,
+            lost_to_missing,
+            is_parallel: false,
+        })
     }
 }
 
@@ -89,6 +140,11 @@ impl<S: Space> Query<S> {
         Self { is_parallel: true, ..self }
     }
 
+    /// The number of blocks that a missing value keeps from being eligible for any point.
+    pub fn lost_to_missing(&self) -> usize {
+        self.lost_to_missing
+    }
+
     /// Answers every row. Fails if they lack what the question needs, or the result fits no memory.
     pub fn answer<'a>(&self, rows: impl Into<Rows<'a, S>>) -> Result<Answers, Error> {
         let mut answers = Answers::default();
@@ -97,83 +153,99 @@ impl<S: Space> Query<S> {
 
     /// The same into earlier answers, whose memory it uses again. After a failure they are empty.
     pub fn answer_into<'a>(&self, rows: impl Into<Rows<'a, S>>, answers: &mut Answers) -> Result<(), Error> {
-        let filled = self.checked(rows.into()).and_then(|rows| self.fill(rows, answers));
+        let filled = rows.into().checked(self).and_then(|rows| self.fill(rows.batch(), answers));
         filled.inspect_err(|_| *answers = Answers::default())
-    }
-
-    fn checked<'a>(&self, rows: Rows<'a, S>) -> Result<Batch<'a>, Error> {
-        rows.checked(self.is_matching, self.ask.ids.is_some())
     }
 
     fn fill(&self, rows: Batch<'_>, answers: &mut Answers) -> Result<(), Error> {
         answers.k = 0;
         answers.offsets.clear();
-        let counted = if self.ask.take == Take::Count { rows.len() } else { 0 };
-        answers::fit(&mut answers.counts, 0..counted)?;
-        match (self.ask.take, &self.way) {
-            (Take::Best(k), _) => self.fill_best(rows, k, answers),
-            (Take::All, Way::Walk(finder)) => self.fill_all(&**finder, rows, answers),
-            (_, way) => {
-                self.count(way, rows, &mut answers.counts);
-                answers.slots(0, 0, &[]).map(drop)
-            }
-        }
+        let span = |is_asked: bool| 0..if is_asked { rows.len() } else { 0 };
+        let counts = answers::fit(&mut answers.counts, span(matches!(self.plan, Plan::Count(_))))?;
+        let totals = answers::fit(&mut answers.totals, span(matches!(self.plan, Plan::Total(_))))?;
+        let scanned_rows = match &self.plan {
+            Plan::Plain(index) => self.fill_best(rows, 1, answers, |tile, slots| {
+                let points = Points::<S>::of_columns(tile.x, tile.y);
+                index.within(self.ask.radius)?.nearest_into(points, slots.blocks, slots.distances).map(|()| 0)
+            })?,
+            &Plan::Best(k, ref finder) => self.fill_best(rows, k, answers, |tile, slots| {
+                Ok(finder.find(&self.ask, tile, Sink::Best(k, slots)))
+            })?,
+            Plan::All(finder) => self.fill_all(&**finder, rows, answers)?,
+            Plan::Count(finder) => self.fill_rows(&**finder, rows, counts, |counts| Sink::Counts(counts)),
+            Plan::Total(finder) => self.fill_rows(&**finder, rows, totals, |totals| Sink::Totals(totals)),
+        };
+        answers.scanned_rows = if self.ask.code().is_some() { scanned_rows } else { 0 };
+        // Earlier answers may have had more entries.
+        let entries = answers.offsets.last().map_or(answers.k * rows.len(), |&end| end as usize);
+        answers.slots(entries, entries, self.columns()).map(drop)
     }
 
-    fn fill_best(&self, rows: Batch<'_>, k: usize, answers: &mut Answers) -> Result<(), Error> {
+    fn columns(&self) -> (&[Detail], bool) {
+        (&self.details, self.ask.is_scored)
+    }
+
+    /// Like the other ways to fill, it returns the number of rows that were scanned.
+    fn fill_best(
+        &self,
+        rows: Batch<'_>,
+        k: usize,
+        answers: &mut Answers,
+        find: impl Fn(Batch<'_>, &mut Slots<'_>) -> Result<usize, Error> + Send + Sync,
+    ) -> Result<usize, Error> {
         answers.k = k;
-        let mut slots = answers.slots(0, rows.len().saturating_mul(k), &self.details)?;
-        let tasks = self.tiles(rows, Take::Best(k)).map(|tile| (tile, slots.take_front(tile.len() * k)));
+        let mut slots = answers.slots(0, rows.len().saturating_mul(k), self.columns())?;
+        let tasks = self
+            .tiles(rows, TILE_ROWS.min(TILE_ENTRIES / k))
+            .map(|tile| (tile, slots.take_front(tile.len() * k)));
         self.run(tasks.collect(), |(tile, mut slots)| {
-            match &self.way {
-                Way::Plain(index) => index.within(self.ask.radius)?.nearest_into(
-                    Points::<S>::of_columns(tile.x, tile.y),
-                    slots.blocks,
-                    slots.distances,
-                )?,
-                Way::Walk(finder) => finder.find(&self.ask, tile, Sink::Best(k, &mut slots)),
-            }
-            self.describe(tile, Layout::Width(k), slots)
+            let scanned = find(tile, &mut slots)?;
+            self.describe(tile, Layout::Width(k), slots).map(|()| scanned)
         })
+        .sum()
     }
 
     /// A tile's lists are made in spatial order. Once their lengths are known, they are copied to their places.
-    fn fill_all(&self, finder: &dyn Finder, rows: Batch<'_>, answers: &mut Answers) -> Result<(), Error> {
-        let tiles: Vec<_> = self.tiles(rows, Take::All).collect();
-        let (mut lists, mut entries) = (vec![Lists::default(); self.threads(rows)], 0);
-        answers.offsets.reserve(rows.len() + 1);
-        answers.offsets.push(0);
+    fn fill_all(&self, finder: &dyn Finder, rows: Batch<'_>, answers: &mut Answers) -> Result<usize, Error> {
+        answers::fit(&mut answers.offsets, 0..rows.len() + 1)?[0] = 0;
+        let tiles: Vec<_> = self.tiles(rows, TILE_ROWS / 2).collect();
+        let (mut lists, mut entries, mut done, mut scanned) =
+            (vec![Lists::default(); self.threads(rows)], 0, 0, 0);
         for tiles in tiles.chunks(lists.len()) {
-            self.run(tiles.iter().zip(&mut lists).collect(), |(&tile, lists)| {
-                finder.find(&self.ask, tile, Sink::Lists(lists));
-                lists.check()
-            })?;
+            scanned += self
+                .run(tiles.iter().zip(&mut lists).collect(), |(&tile, lists)| {
+                    let scanned = finder.find(&self.ask, tile, Sink::Lists(lists));
+                    lists.check().map(|()| scanned)
+                })
+                .sum::<Result<usize, Error>>()?;
             let first = entries;
             for &count in lists[..tiles.len()].iter().flat_map(|lists| &lists.counts) {
-                entries += count as usize;
-                answers.offsets.push(entries as u64);
+                (entries, done) = (entries + count as usize, done + 1);
+                answers.offsets[done] = entries as u64;
             }
-            let mut slots = answers.slots(first, entries, &self.details)?;
+            let mut slots = answers.slots(first, entries, self.columns())?;
             let tasks =
                 tiles.iter().zip(&lists).map(|(&tile, lists)| (tile, lists, slots.take_front(lists.len)));
             self.run(tasks.collect(), |(tile, lists, mut slots)| {
                 lists.copy_to(&mut slots);
                 self.describe(tile, Layout::Counts(&lists.counts), slots)
-            })?;
+            })
+            .collect::<Result<(), Error>>()?;
         }
-        answers.slots(entries, entries, &self.details).map(drop)
+        Ok(scanned)
     }
 
-    fn count(&self, way: &Way<S>, rows: Batch<'_>, mut counts: &mut [u32]) {
-        let Way::Walk(finder) = way else { unreachable!("only the nearest block has the plain way") };
-        let ask = Ask { take: Take::Count, ..self.ask.clone() };
+    /// Fills a column that has one value for each row.
+    fn fill_rows<T: Send>(
+        &self,
+        finder: &dyn Finder,
+        rows: Batch<'_>,
+        mut column: &mut [T],
+        sink: fn(&mut [T]) -> Sink<'_, '_>,
+    ) -> usize {
         let tasks =
-            self.tiles(rows, Take::Count).map(|tile| (tile, answers::take_front(&mut counts, tile.len())));
-        let counted = self.run(tasks.collect(), |(tile, counts)| {
-            finder.find(&ask, tile, Sink::Counts(counts));
-            Ok(())
-        });
-        counted.expect("counting does not fail");
+            self.tiles(rows, TILE_ROWS).map(|tile| (tile, answers::take_front(&mut column, tile.len())));
+        self.run(tasks.collect(), |(tile, column)| finder.find(&self.ask, tile, sink(column))).sum()
     }
 
     fn describe(&self, rows: Batch<'_>, layout: Layout<'_>, slots: Slots<'_>) -> Result<(), Error> {
@@ -192,26 +264,22 @@ impl<S: Space> Query<S> {
     }
 
     /// Equal runs of rows, as many for each thread.
-    fn tiles<'a>(&self, rows: Batch<'a>, take: Take) -> impl Iterator<Item = Batch<'a>> + use<'a, S> {
-        let most_rows = match take {
-            Take::Best(k) => TILE_ROWS.min(TILE_ENTRIES / k),
-            Take::All => TILE_ROWS / 2,
-            Take::Count => TILE_ROWS,
-        };
+    fn tiles<'a>(&self, rows: Batch<'a>, most_rows: usize) -> impl Iterator<Item = Batch<'a>> + use<'a, S> {
         let tiles = rows.len().div_ceil(most_rows).next_multiple_of(self.threads(rows));
         let size = rows.len().div_ceil(tiles.max(1)).max(1);
         (0..rows.len()).step_by(size).map(move |start| rows.part(start..rows.len().min(start + size)))
     }
 
-    fn run<T: Send>(
+    fn run<T: Send, R: Send>(
         &self,
         tasks: Vec<T>,
-        work_on: impl Fn(T) -> Result<(), Error> + Send + Sync,
-    ) -> Result<(), Error> {
-        if self.is_parallel && tasks.len() > 1 {
-            return tasks.into_par_iter().try_for_each(work_on);
-        }
-        tasks.into_iter().try_for_each(work_on)
+        work_on: impl Fn(T) -> R + Send + Sync,
+    ) -> std::vec::IntoIter<R> {
+        let outcomes: Vec<_> = match self.is_parallel && tasks.len() > 1 {
+            true => tasks.into_par_iter().map(work_on).collect(),
+            false => tasks.into_iter().map(work_on).collect(),
+        };
+        outcomes.into_iter()
     }
 }
 
@@ -219,7 +287,6 @@ impl<S: Space> fmt::Debug for Query<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Query")
             .field("index", &self.index)
-            .field("take", &self.ask.take)
             .field("radius", &self.ask.radius)
             .field("details", &self.details)
             .finish_non_exhaustive()

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-const PAGES: [&str; 1] = ["questions"];
+const PAGES: [&str; 2] = ["questions", "formulas"];
 
 fn main() {
     let tests = PAGES.map(|page| {

@@ -100,7 +100,7 @@ fn a_match_is_decided_inside_the_search() {
     let names = Keys::new([Some("Elm"); 1_000].into_iter().chain([Some("Oak"), None]));
     let query =
         Index::new(&blocks_of(Planar, &shapes)).unwrap().prepare(Question::nearest().matching(&names));
-    let keys = names.find_all([Some("Oak"), Some("Ash"), None]);
+    let keys = names.find([Some("Oak"), Some("Ash"), None]);
     let found =
         query.unwrap().answer(Rows::from(Points::planar(&[0.0; 3], &[0.0; 3]).unwrap()).keys(&keys)).unwrap();
     assert_eq!([0, 1, 2].map(|row| pairs(found.row(row))), [vec![(1_000, 500.0)], vec![], vec![]]);
@@ -112,14 +112,14 @@ fn a_table_joins_itself_by_excluding_ids() {
         (Points::planar(&[0.0, 0.0, 3.0], &[0.0; 3]).unwrap(), [Some("a"), Some("b"), Some("c")]);
     let (index, of_blocks) = (Index::new(&Blocks::from_points(points).unwrap()).unwrap(), Keys::new(ids));
     let query = index.prepare(Question::nearest().excluding(&of_blocks)).unwrap();
-    let found = query.answer(Rows::from(points).ids(&of_blocks.find_all(ids))).unwrap();
+    let found = query.answer(Rows::from(points).ids(&of_blocks.find(ids))).unwrap();
     assert_eq!([0, 1, 2].map(|row| pairs(found.row(row))[0]), [(1, 0.0), (0, 0.0), (0, 3.0)]);
 
     let none = Keys::<u8>::new([None; 3]);
     let found = index
         .prepare(Question::nearest().excluding(&none))
         .unwrap()
-        .answer(Rows::from(points).ids(&[None; 3]));
+        .answer(Rows::from(points).ids(&none.find([None; 3])));
     assert_eq!(pairs(found.unwrap().row(2)), [(2, 0.0)]);
 }
 
@@ -169,4 +169,32 @@ fn many_copies_cost_no_more_than_one() {
     let found = answer(Planar, &index, Question::k_nearest(3), &points);
     assert!((0..points.len()).all(|row| found.row(row).map(|hit| hit.block).eq(33..36)));
     assert_eq!(answer(Planar, &index, Question::count().within(1.0), &[[0.0; 2]]).counts, [100_000]);
+}
+
+#[test]
+fn a_line_that_turns_back_or_runs_along_a_meridian_has_no_stray_side() {
+    assert_eq!(detailed([11.0, 1.0], &["LINESTRING(0 0,10 0,0 0)"]).side, Some(Side::Left));
+    assert_eq!(detailed([8.0, 9.0], &["LINESTRING(0 0,7 7,2 2)"]).side, Some(Side::Left));
+    let ahead =
+        hits(Wgs84, [10.0, 51.0], &["LINESTRING(10 50,10 50.01)"], Question::nearest().details(Detail::ALL));
+    assert_eq!(ahead[0].side, None);
+    assert_eq!(detailed([1.0, 0.0], &["LINESTRING(0 0,49 0)"]).closest, Some([1.0, 0.0]));
+}
+
+#[test]
+fn a_block_of_many_polygons_holds_what_each_does() {
+    let square = |nth: u32| {
+        let [x, y] = [nth % 20, nth / 20].map(|step| 2.0 * f64::from(step));
+        vec![vec![[x, y], [x + 1.0, y], [x + 1.0, y + 1.0], [x, y + 1.0], [x, y]]]
+    };
+    let shapes = [0, 1].map(|half| Shape {
+        polygons: (0..400).filter(|nth| nth % 3 == half).map(square).collect(),
+        ..Shape::default()
+    });
+    let (index, points) = (
+        Index::new(&blocks_of(Planar, &shapes)).unwrap(),
+        (0..400).map(|nth| square(nth)[0][0].map(|low| low + 0.5)),
+    );
+    let found = answer(Planar, &index, Question::k_nearest(2), &points.collect::<Vec<_>>());
+    assert!((0..400).all(|row| found.row(row).all(|hit| (hit.distance == 0.0) == (hit.block == row % 3))));
 }

@@ -14,7 +14,7 @@ fn a_question_that_makes_no_sense_says_why() {
         (Question::k_nearest(usize::MAX), "k must be from 1 to 10000"),
         (Question::all(), "need a radius"),
         (Question::count(), "need a radius"),
-        (Question::count().within(1.0).details([Detail::Side]), "names no block"),
+        (Question::count().within(1.0).details([Detail::Side]), "name no block"),
         (Question::all().within(1.0).details([Detail::Margin]), "no runner-up"),
         (Question::nearest().within(f64::NAN), "must be 0 or more"),
         (Question::nearest().subset(&[]), "the subset has 0 entries for 1 blocks"),
@@ -32,13 +32,15 @@ fn a_question_that_makes_no_sense_says_why() {
 #[test]
 fn rows_must_have_what_the_question_needs() {
     let (index, keys) = (Index::new(&parse(Planar, &["POINT(0 0)"])).unwrap(), Keys::new([Some(1)]));
+    let (found, too_few, foreign) = (keys.find([None]), keys.find([]), Keys::new([Some(1)]).find([Some(1)]));
     let rows = Rows::from(Points::planar(&[0.0], &[0.0]).unwrap());
     let refusals = [
         (Question::nearest().matching(&keys), rows, "no `keys`"),
         (Question::nearest().excluding(&keys), rows, "no `ids`"),
-        (Question::nearest(), rows.keys(&[None]), "not `matching`"),
-        (Question::nearest(), rows.ids(&[None]), "not `excluding`"),
-        (Question::nearest().matching(&keys), rows.keys(&[]), "0 entries for 1 points"),
+        (Question::nearest(), rows.keys(&found), "not `matching`"),
+        (Question::nearest(), rows.ids(&found), "not `excluding`"),
+        (Question::nearest().matching(&keys), rows.keys(&too_few), "0 entries for 1 points"),
+        (Question::nearest().matching(&keys), rows.keys(&foreign), "not found in the `Keys`"),
     ];
     for (question, rows, reason) in refusals {
         let error = index.prepare(question).unwrap().answer(rows).unwrap_err().to_string();

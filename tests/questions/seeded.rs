@@ -63,7 +63,7 @@ impl Options {
     ) -> Answers {
         let encode = |[of_blocks, of_rows]: &[Vec<Option<u8>>; 2]| {
             let keys = Keys::new(of_blocks.iter().copied());
-            (keys.find_all(chosen.iter().map(|&row| of_rows[row])), keys)
+            (keys.find(chosen.iter().map(|&row| of_rows[row])), keys)
         };
         let (keys, ids) = (self.keys.as_ref().map(encode), self.ids.as_ref().map(encode));
         let columns: workload::Rows = chosen.iter().map(|&row| points[row]).collect();

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::check::{Checker, checksum};
 use crate::measure::{TIMED_SEED, buffers, timed};
 use crate::variant::{Setup, Variant};
-use crate::workload::{CITY_SEGMENTS, SpaceName, TOWN_SEGMENTS, Task, Town, Workload};
+use crate::workload::{CITY_SEGMENTS, Recipe, SpaceName, TOWN_SEGMENTS, Task, Town, Workload};
 
 /// The version that this harness speaks.
 pub const VERSION: u32 = 1;
@@ -59,6 +59,7 @@ enum Work {
     All,
     Match,
     Details,
+    Formula,
 }
 
 struct Cell {
@@ -94,7 +95,7 @@ const QUICK: [(&str, Work, usize, usize); 19] = [
 ];
 
 /// What a comparison that is not quick adds.
-const LONGER: [(&str, Work, usize, usize); 19] = [
+const LONGER: [(&str, Work, usize, usize); 20] = [
     ("naive", Work::Ellipse, 1_024, 8),
     ("broadcast", Work::Ellipse, 256, 8),
     ("interpreted", Work::Ellipse, 1_024, 8),
@@ -113,6 +114,7 @@ const LONGER: [(&str, Work, usize, usize); 19] = [
     ("indexed", Work::All, 1_000_000, 3),
     ("indexed", Work::Match, 1_000_000, 3),
     ("indexed", Work::Details, 1_000_000, 3),
+    ("indexed", Work::Formula, 1_000_000, 3),
     ("parallel-indexed", Work::City, 1_000_000, 3),
 ];
 
@@ -141,6 +143,7 @@ impl Cell {
             Work::All => "all",
             Work::Match => "match",
             Work::Details => "details",
+            Work::Formula => "formula",
         };
         format!("{}/{work}/{}", self.variant, self.rows)
     }
@@ -157,6 +160,7 @@ impl Cell {
             Work::All => town.streets(SpaceName::Planar).asking("", Task::All),
             Work::Match => town.streets(SpaceName::Planar).matching(500, true),
             Work::Details => town.streets(SpaceName::Planar).asking("", Task::Details),
+            Work::Formula => town.streets(SpaceName::Planar).with_recipe("", Recipe::Weighted),
         })
     }
 

@@ -77,6 +77,44 @@ impl Ranking {
         }
     }
 
+    /// Passes the block whose `score` is least, for a score that moves no more than the distance does.
+    pub fn check_least(
+        &self,
+        found: Option<Match>,
+        score: impl Fn(Match) -> f64,
+        slack: f64,
+    ) -> Result<(), String> {
+        let ceiling = self
+            .candidates
+            .iter()
+            .map(|&(truth, tolerance)| score(truth) + tolerance)
+            .fold(f64::INFINITY, f64::min);
+        let is_right = found.map_or(self.candidates.is_empty(), |found| {
+            self.candidates.iter().any(|&(truth, tolerance)| {
+                let is_same = truth.block == found.block
+                    && (truth.distance - found.distance).abs() <= tolerance + slack;
+                is_same && score(truth) - tolerance - slack <= ceiling
+            })
+        });
+        if is_right { Ok(()) } else { Err(format!("got {found:?}, but the least score is {ceiling}")) }
+    }
+
+    /// Passes the sum of a positive `term` over the blocks within the radius, to nine digits.
+    pub fn check_total(&self, total: f64, term: impl Fn(Match) -> f64) -> Result<(), String> {
+        let [least, most] = [-1.0, 1.0].map(|sign| {
+            let within = self
+                .candidates
+                .iter()
+                .filter(|(found, tolerance)| found.distance - sign * tolerance <= self.radius);
+            (1.0 + sign * 1e-9) * within.map(|candidate| term(candidate.0)).sum::<f64>()
+        });
+        if (least..=most).contains(&total) {
+            Ok(())
+        } else {
+            Err(format!("got {total}, not {least} to {most}"))
+        }
+    }
+
     /// Passes the number of blocks within the radius.
     pub fn check_count(&self, count: usize, slack: f64) -> Result<(), String> {
         let least = self.surely_within(self.radius - slack).count();
@@ -112,6 +150,14 @@ mod tests {
             (&[first, second, far], 3),
         ];
         assert!(wrong.iter().all(|(found, k)| ranking.check(found, *k, 0.0).is_err()));
+        assert_eq!(
+            [4.0, 9.0].map(|total| ranking.check_total(total, |found| found.distance).is_ok()),
+            [true, false]
+        );
+        assert_eq!(
+            [far, first].map(|found| ranking.check_least(Some(found), |found| -found.distance, 0.0).is_ok()),
+            [true, false]
+        );
         assert_eq!([1, 2, 3].map(|count| ranking.check_count(count, 0.0).is_ok()), [false, true, false]);
     }
 }

@@ -24,7 +24,11 @@ pub fn describe(results: &Results, document: &mut Document) -> Result<()> {
         threads(&cells, document);
         every_cell(&cells, document);
     }
-    questions(&results.section(&Section::Questions.name()), document)?;
+    let lead = "The index on one thread, against the peer for each. For the details the peer only finds the nearest block.";
+    questions(results, Section::Questions, ["The other questions", lead], document)?;
+    let lead = "Formulas through the index on one thread, with compiling counted as building. Numba scans every block, \
+                SciPy's pairs feed a Numba sum, and rstar only finds the nearest block.";
+    questions(results, Section::Formulas, ["Formulas", lead], document)?;
     scale(&results.section(&Section::Scale.name()), document)?;
     cliffs(&results.section(&Section::Cliffs.name()), document)
 }
@@ -92,14 +96,18 @@ fn every_cell(cells: &[&Cell], document: &mut Document) {
     document.details(["Work", "Rows", "Variant", "Prepare", "First call", "Built, a row"], rows);
 }
 
-fn questions(cells: &[&Cell], document: &mut Document) -> Result<()> {
+fn questions(
+    results: &Results,
+    section: Section,
+    [heading, lead]: [&str; 2],
+    document: &mut Document,
+) -> Result<()> {
+    let cells = &results.section(&section.name());
     let Some(rows) = cells.iter().map(|cell| cell.key.rows).max() else { return Ok(()) };
-    document.heading("The other questions");
-    document.lead(
-        "The index on one thread, against the peer for each question. For the details the peer only finds the nearest block.",
-    );
+    document.heading(heading);
+    document.lead(lead);
     against_peers(cells, document);
-    let title = format!("The other questions, {} rows, building included", units::count(rows as f64));
+    let title = format!("{heading}, {} rows, building included", units::count(rows as f64));
     let largest = cells.iter().filter(|cell| cell.key.rows == rows && cell.key.threads == 1);
     let drawn = largest.map(|cell| {
         let question = cell.key.workload.split_once(", ").map_or("", |(_, question)| question);
@@ -112,7 +120,7 @@ fn questions(cells: &[&Cell], document: &mut Document) -> Result<()> {
         }
     });
     let axis = Axis { title: "Time a row (log scale)", ..QUERY_TIME };
-    document.chart("questions", &title, bars(&title, axis, &drawn.collect::<Vec<_>>())?);
+    document.chart(&section.name(), &title, bars(&title, axis, &drawn.collect::<Vec<_>>())?);
     threads(cells, document);
     every_cell(cells, document);
     Ok(())

@@ -6,14 +6,14 @@ use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use nearblock::{BlockId, Matches};
+use nearblock::{Answers, BlockId};
 use serde::Deserialize;
 use tempfile::TempDir;
 use wkt::ToWkt;
 
 use super::Variant;
 use crate::measure::Sample;
-use crate::workload::{Rows, Workload};
+use crate::workload::{Rows, Task, Workload};
 
 const SCRIPT: &str = include_str!("../../../benches/peers.py");
 
@@ -37,10 +37,17 @@ impl PythonPeer {
         let blocks: Vec<_> = workload.shapes.iter().map(|shape| shape.to_geometry().wkt_string()).collect();
         fs::write(folder.path().join("blocks.wkt"), blocks.join("\n"))?;
         fs::write(folder.path().join("peers.py"), SCRIPT)?;
+        let peer = match &workload.task {
+            Some(Task::Formula(recipe, weights)) => {
+                fs::write(folder.path().join("weights.f64"), bytes(&weights[..]))?;
+                format!("{variant}-{recipe:?}").to_lowercase()
+            }
+            _ => variant.to_string(),
+        };
         let threads = if variant.is_threaded() { threads } else { 1 }.to_string();
         let mut process = Command::new(interpreter)
             .args([folder.path().join("peers.py"), folder.path().to_owned()])
-            .args([variant.to_string(), threads.clone()])
+            .args([peer, threads.clone()])
             .env("OMP_NUM_THREADS", threads)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -51,12 +58,9 @@ impl PythonPeer {
     }
 
     /// Has the peer prepare the blocks and answer the rows once.
-    pub fn sample(&mut self, rows: &Rows, found: &mut Matches) -> Result<Sample> {
+    pub fn sample(&mut self, rows: &Rows, answers: &mut Answers) -> Result<Sample> {
         let file = |name| self.folder.path().join(name);
-        fs::write(
-            file("rows.f64"),
-            rows.x.iter().chain(&rows.y).flat_map(|v| v.to_ne_bytes()).collect::<Vec<_>>(),
-        )?;
+        fs::write(file("rows.f64"), bytes(rows.x.iter().chain(&rows.y)))?;
         let mut reply = String::new();
         // A script that has died fails the write or the read, and has printed its own reason.
         let asked = self.process.stdin.as_mut().is_some_and(|requests| writeln!(requests).is_ok());
@@ -66,17 +70,20 @@ impl PythonPeer {
         );
         let Reply { build_ns, query_ns } = serde_json::from_str(&reply)?;
         let words = |name| fs::read(file(name)).map(|bytes| bytes.as_chunks::<8>().0.to_vec());
+        let numbers: Vec<_> = words("distances.f64")?.into_iter().map(f64::from_ne_bytes).collect();
+        ensure!(numbers.len() == rows.x.len(), "rows are missing");
+        let found = &mut answers.matches;
         found.blocks = words("blocks.i64")?
             .into_iter()
             .map(|word| BlockId::new(i64::from_ne_bytes(word) as u32))
             .collect();
-        found.distances = words("distances.f64")?.into_iter().map(f64::from_ne_bytes).collect();
-        ensure!(
-            found.blocks.len() == rows.x.len() && found.distances.len() == rows.x.len(),
-            "rows are missing"
-        );
+        *if answers.totals.is_empty() { &mut found.distances } else { &mut answers.totals } = numbers;
         Ok(Sample { build_ns, query_ns, ..Sample::default() })
     }
+}
+
+fn bytes<'a>(values: impl IntoIterator<Item = &'a f64>) -> Vec<u8> {
+    values.into_iter().flat_map(|value| value.to_ne_bytes()).collect()
 }
 
 impl Drop for PythonPeer {

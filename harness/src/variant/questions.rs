@@ -14,13 +14,12 @@ use crate::shape::Xy;
 use crate::workload::{RADIUS, Rows, Task, Workload};
 
 pub fn indexed<S: Space>(space: S, index: &Index<S>, task: &Task, is_parallel: bool) -> Result<Prepared> {
-    let query = index.prepare(task.question())?;
-    let (query, is_matching) =
-        (if is_parallel { query.parallel() } else { query }, matches!(task, Task::Match(_)));
+    let query = task.prepare(index)?;
+    let query = if is_parallel { query.parallel() } else { query };
     Ok(Prepared::new(move |rows, _, answers| {
         let points =
             nearblock::Rows::from(Points::new(space, &rows.x, &rows.y).expect("the columns have one length"));
-        let asked = query.answer_into(if is_matching { points.keys(&rows.keys) } else { points }, answers);
+        let asked = query.answer_into(rows.keys.as_ref().map_or(points, |keys| points.keys(keys)), answers);
         asked.expect("the rows suit the question");
     }))
 }
@@ -60,12 +59,12 @@ fn fill(
 }
 
 /// Trees of single segments, with a mark on each block to tell its later ones from its first.
-/// For the details it only finds the nearest block.
+/// For the details and a score it only finds the nearest block.
 pub fn rstar(workload: &Workload, task: &Task) -> Prepared {
     let label_of = |block: u32| {
         if let Task::Match(labels) = task { labels.of_blocks[block as usize] as usize } else { 0 }
     };
-    if let Task::Details = task {
+    if let Task::Details | Task::Formula(..) = task {
         return peers::rstar(workload);
     }
     let mut groups: Vec<Vec<GeomWithData<Line<Xy>, u32>>> = vec![Vec::new()];
@@ -85,11 +84,13 @@ pub fn rstar(workload: &Workload, task: &Task) -> Prepared {
                     .filter(|(segment, _)| std::mem::replace(&mut met[segment.data as usize].0, row) != row);
                 firsts.take(k).for_each(|(segment, square)| entries.push((segment.data, square)));
             }),
-            Task::Match(_) | Task::Details => fill(&task, rows, answers, |row, point, entries| {
-                let tree = trees.get(rows.labels[row] as usize);
-                let nearest = tree.and_then(|tree| tree.nearest_neighbor_with_distance_2(point));
-                nearest.into_iter().for_each(|(segment, square)| entries.push((segment.data, square)));
-            }),
+            Task::Match(_) | Task::Details | Task::Formula(..) => {
+                fill(&task, rows, answers, |row, point, entries| {
+                    let tree = trees.get(rows.labels[row] as usize);
+                    let nearest = tree.and_then(|tree| tree.nearest_neighbor_with_distance_2(point));
+                    nearest.into_iter().for_each(|(segment, square)| entries.push((segment.data, square)));
+                })
+            }
             Task::All | Task::Count => fill(&task, rows, answers, |row, point, entries| {
                 for segment in trees[0].locate_within_distance(point, RADIUS * RADIUS) {
                     let square = if matches!(task, Task::All) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use nearblock::{Detail, Index, Kernel, Keys, Points, Question, Space, Wgs84};
+use nearblock::{Columns, Detail, Index, Kernel, Keys, Points, Query, Question, Space, Wgs84};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -11,6 +11,9 @@ use super::{AnyBlocks, Rows, Workload};
 
 /// The radius of `all` and `count`, in the workload's unit.
 pub const RADIUS: f64 = 100.0;
+
+/// The radius of a total, and the distance over which its terms fall by `e`.
+pub const TOTAL_RADIUS: f64 = 500.0;
 
 const KEY_COUNTS: [u32; 4] = [2, 30, 500, 10_000];
 
@@ -27,6 +30,21 @@ pub enum Task {
     Match(Arc<Labels>),
     /// The nearest block, with every detail but the margin.
     Details,
+    /// A formula, with each block's weight from 1 to 10.
+    Formula(Recipe, Arc<[f64]>),
+}
+
+/// The formulas that are timed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Recipe {
+    /// The ellipse rule as `where` and `score`.
+    Ellipse,
+    /// The least distance over weight.
+    Weighted,
+    /// The weights within [`TOTAL_RADIUS`], decaying with distance.
+    Total,
+    /// The plain question as a score.
+    Distance,
 }
 
 /// Labels dealt to the blocks at random.
@@ -41,15 +59,39 @@ pub struct Labels {
 }
 
 impl Task {
-    /// The question that the index is asked.
-    pub fn question(&self) -> Question<'_> {
-        match self {
+    /// Prepares the question that the index is asked.
+    pub fn prepare<S: Space>(&self, index: &Index<S>) -> Result<Query<S>> {
+        let columns = if let Self::Formula(_, weights) = self {
+            Columns::new().numbers("weight", &weights[..])
+        } else {
+            Columns::new()
+        };
+        let question = match self {
             Self::KNearest(k) => Question::k_nearest(*k),
             Self::All => Question::all().within(RADIUS),
             Self::Count => Question::count().within(RADIUS),
             Self::Match(labels) => Question::nearest().matching(&labels.keys),
             Self::Details => Question::nearest()
                 .details(Detail::ALL.into_iter().filter(|&detail| detail != Detail::Margin)),
+            Self::Formula(Recipe::Ellipse, _) => Question::nearest()
+                .filter("start_distance + end_distance < 1.2 * span")
+                .score("start_distance + end_distance"),
+            Self::Formula(Recipe::Weighted, _) => Question::nearest().score("distance / block.weight"),
+            Self::Formula(Recipe::Total, _) => {
+                Question::total("block.weight * exp(-distance / 500)").within(TOTAL_RADIUS)
+            }
+            Self::Formula(Recipe::Distance, _) => Question::nearest().score("distance"),
+        };
+        Ok(index.prepare(question.columns(&columns))?)
+    }
+
+    /// The name of the peer that it is measured against.
+    pub fn peer(&self, is_points: bool) -> &'static str {
+        match self {
+            Self::KNearest(_) | Self::All | Self::Count if is_points => "kiddo",
+            Self::Formula(Recipe::Ellipse | Recipe::Weighted, _) => "numba",
+            Self::Formula(Recipe::Total, _) => "scipy",
+            _ => "rstar",
         }
     }
 
@@ -57,8 +99,8 @@ impl Task {
     pub fn k(&self) -> Option<usize> {
         match self {
             Self::KNearest(k) => Some(*k),
-            Self::Match(_) | Self::Details => Some(1),
-            Self::All | Self::Count => None,
+            Self::All | Self::Count | Self::Formula(Recipe::Total, _) => None,
+            _ => Some(1),
         }
     }
 }
@@ -82,6 +124,25 @@ impl Workload {
             all.extend(spatial(&self.centroids()?, 10));
         }
         Ok(all)
+    }
+
+    /// Each recipe on these blocks, but the total on their centroids.
+    pub fn formulas(&self) -> Result<Vec<Self>> {
+        Ok(vec![
+            self.with_recipe("the ellipse rule", Recipe::Ellipse),
+            self.with_recipe("distance / weight", Recipe::Weighted),
+            self.centroids()?.with_recipe(&format!("total within {TOTAL_RADIUS}"), Recipe::Total),
+            self.with_recipe("distance as a score", Recipe::Distance),
+        ])
+    }
+
+    /// The same, with a formula and random weights.
+    pub fn with_recipe(&self, name: &str, recipe: Recipe) -> Self {
+        let random = &mut ChaCha8Rng::seed_from_u64(1);
+        self.asking(
+            name,
+            Task::Formula(recipe, self.shapes.iter().map(|_| random.random_range(1.0..=10.0)).collect()),
+        )
     }
 
     /// The same blocks and rows, with another question.
@@ -112,6 +173,6 @@ impl Workload {
         };
         let blocks = blocks.expect("blocks that fit in memory can be indexed");
         rows.labels = blocks.into_iter().map(|block| labels.of_blocks[block]).collect();
-        rows.keys = labels.keys.find_all(rows.labels.iter().copied().map(Some));
+        rows.keys = Some(labels.keys.find(rows.labels.iter().copied().map(Some)));
     }
 }

@@ -79,6 +79,14 @@ impl Paths {
         })
     }
 
+    /// The first and last vertex of a block that is one line or point.
+    #[inline(always)]
+    pub fn ends(&self, block: usize) -> Option<[[f64; 2]; 2]> {
+        let mut paths = self.of(block);
+        let only = paths.next().filter(|path| path.kind == PathKind::Line && paths.len() == 0)?;
+        Some([only.vertices[0], only.vertices[only.vertices.len() - 1]])
+    }
+
     /// Makes a block of the paths pushed since the last one. If a vertex is not usable, it leaves
     /// the block empty and returns false.
     pub(super) fn end_block(&mut self, is_usable: impl Fn([f64; 2]) -> bool) -> Result<bool, Error> {

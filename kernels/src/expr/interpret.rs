@@ -1,34 +1,42 @@
 //! Evaluating an expression without compiling it.
 
-use super::{Expr, Input, Operator, Step};
-use crate::lanes::Real;
-use crate::rule::Candidate;
+use super::{Expr, Input, Operator, Step, Test};
+use crate::lanes::LANES;
 
 /// Rows that share the cost of reading a step.
 pub(crate) const COLUMN_ROWS: usize = 32;
 
-pub(crate) type Column = [f64; COLUMN_ROWS];
-
-/// Runs an expression a step at a time, each step on a short column of rows.
-pub(crate) struct Interpreter<'a> {
+/// Runs an expression a step at a time, each step on a short column of `N` rows.
+pub(crate) struct Interpreter<'a, const N: usize = COLUMN_ROWS> {
     steps: &'a [Step],
-    values: Vec<Column>,
+    /// Each step's latest values.
+    pub values: Vec<[f64; N]>,
 }
 
-impl<'a> Interpreter<'a> {
+impl<'a, const N: usize> Interpreter<'a, N> {
     pub fn new(expr: &'a Expr) -> Self {
-        Self { steps: &expr.steps, values: vec![[0.0; COLUMN_ROWS]; expr.steps.len()] }
+        const { assert!(N.is_multiple_of(LANES)) };
+        Self { steps: &expr.steps, values: vec![[0.0; N]; expr.steps.len()] }
     }
 
-    pub fn evaluate(&mut self, point: &[Column; 2], candidate: &Candidate) -> &Column {
+    /// For several rows and one candidate.
+    pub fn evaluate(&mut self, point: &[[f64; N]], candidate: &[f64]) -> &[f64; N] {
+        self.evaluate_with(|input| match input {
+            Input::Point(column) => point[column],
+            Input::Candidate(field) => [candidate[field]; N],
+        })
+    }
+
+    #[inline(always)]
+    pub fn evaluate_with(&mut self, read: impl Fn(Input) -> [f64; N]) -> &[f64; N] {
         for (position, &step) in self.steps.iter().enumerate() {
             let (earlier, later) = self.values.split_at_mut(position);
             let out = &mut later[0];
             match step {
                 Step::Constant(value) => out.fill(value),
-                Step::Input(Input::Point(axis)) => *out = point[axis],
-                Step::Input(Input::Candidate(field)) => out.fill(candidate[field]),
+                Step::Input(input) => *out = read(input),
                 Step::Sqrt(operand) => fill(out, |row| earlier[operand][row].sqrt()),
+                Step::Abs(operand) => fill(out, |row| earlier[operand][row].abs()),
                 Step::Binary(operator, left, right) => {
                     let (left, right) = (&earlier[left], &earlier[right]);
                     match operator {
@@ -36,12 +44,32 @@ impl<'a> Interpreter<'a> {
                         Operator::Sub => fill(out, |row| left[row] - right[row]),
                         Operator::Mul => fill(out, |row| left[row] * right[row]),
                         Operator::Div => fill(out, |row| left[row] / right[row]),
+                        Operator::Min => fill(out, |row| minimum(left[row], right[row])),
+                        Operator::Max => fill(out, |row| -minimum(-left[row], -right[row])),
                     }
                 }
-                Step::IfLess { value, bound, then, otherwise } => {
+                Step::Call(function, left, right) => {
+                    for (chunk, out) in out.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+                        let mut arguments =
+                            [left, right].map(|operand| earlier[operand].as_chunks().0[chunk]);
+                        function.entry()(&mut arguments);
+                        *out = arguments[0];
+                    }
+                }
+                Step::If { test, value, bound, then, otherwise } => {
                     let [value, bound, then, otherwise] =
                         [&earlier[value], &earlier[bound], &earlier[then], &earlier[otherwise]];
-                    fill(out, |row| value[row].if_less(bound[row], then[row], otherwise[row]));
+                    let pick = |row: usize, passes| {
+                        std::hint::select_unpredictable(passes, then[row], otherwise[row])
+                    };
+                    match test {
+                        Test::Less => fill(out, |row| pick(row, value[row] < bound[row])),
+                        Test::AtMost => fill(out, |row| pick(row, value[row] <= bound[row])),
+                        Test::Equal => fill(out, |row| pick(row, value[row] == bound[row])),
+                        Test::IsMissing => {
+                            fill(out, |row| pick(row, value[row].is_nan() | bound[row].is_nan()))
+                        }
+                    }
                 }
             }
         }
@@ -49,8 +77,14 @@ impl<'a> Interpreter<'a> {
     }
 }
 
+/// As IEEE 754 has it: NaN is passed on, and -0 is below 0.
 #[inline(always)]
-fn fill(out: &mut Column, value: impl Fn(usize) -> f64) {
+fn minimum(a: f64, b: f64) -> f64 {
+    if a.is_nan() || b.is_nan() { f64::NAN } else { std::cmp::min_by(a, b, f64::total_cmp) }
+}
+
+#[inline(always)]
+fn fill<const N: usize>(out: &mut [f64; N], value: impl Fn(usize) -> f64) {
     for (row, out) in out.iter_mut().enumerate() {
         *out = value(row);
     }

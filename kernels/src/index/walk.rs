@@ -9,6 +9,7 @@ mod catalog;
 mod collector;
 mod course;
 mod details;
+mod judge;
 mod pace;
 mod packet;
 mod queue;
@@ -16,6 +17,7 @@ mod ruler;
 mod search;
 mod shapes;
 mod sink;
+mod walker;
 
 use std::sync::Arc;
 
@@ -24,22 +26,36 @@ pub(crate) use sink::{Lists, Sink};
 use super::globe::Globe;
 use super::plane::Plane;
 use crate::blocks::Paths;
+use crate::expr::interval::Interval;
+use crate::formula::{Code, Extent, Program};
 use crate::isa::Cpu;
-use crate::query::{Batch, Slots, Take};
+use crate::lanes::LANES;
+use crate::query::{Batch, Slots};
 use crate::{Error, Key};
 use catalog::Catalog;
 use ruler::Ruler;
 use shapes::Shapes;
 
 /// What a search needs to know of a question.
-#[derive(Debug, Clone)]
+#[derive(Default)]
 pub(crate) struct Ask {
-    pub take: Take,
     pub radius: f64,
     /// Each block's id, to exclude by.
-    pub ids: Option<Arc<[Option<Key>]>>,
+    pub ids: Option<Vec<Option<Key>>>,
     pub is_boundary: bool,
     pub has_margin: bool,
+    pub is_scored: bool,
+    pub program: Option<Program>,
+    /// From [`Finder::survey`], for each box: the number of the one id that all its blocks have or
+    /// else 0, and the ranges of the formula's fields.
+    pub sole_ids: Vec<[u32; LANES]>,
+    pub field_ranges: Vec<Interval<[f64; LANES]>>,
+}
+
+impl Ask {
+    pub fn code(&self) -> Option<&Code> {
+        self.program.as_ref()?.code.as_ref()
+    }
 }
 
 /// How many entries each row has.
@@ -54,12 +70,19 @@ pub(crate) trait Geometry: Send + Sync {
     /// A search among the blocks of `subset`, and for each row among those with its key.
     fn finder(self: Arc<Self>, subset: Option<&[bool]>, keys: Option<&[Option<Key>]>) -> Arc<dyn Finder>;
 
+    /// A value for each block, or NaN where it has none.
+    fn extents(&self, extent: Extent) -> Vec<f64>;
+
     /// Fills the details that `slots` has room for, but the margin, from its blocks and distances.
     fn describe(&self, rows: Batch<'_>, layout: Layout<'_>, is_boundary: bool, slots: Slots<'_>);
 }
 
 pub(crate) trait Finder: Send + Sync {
-    fn find(&self, ask: &Ask, rows: Batch<'_>, sink: Sink<'_, '_>);
+    /// Adds to a question what the search needs to know of each box.
+    fn survey(&self, ask: &mut Ask);
+
+    /// Returns the number of rows for which it measured every block.
+    fn find(&self, ask: &Ask, rows: Batch<'_>, sink: Sink<'_, '_>) -> usize;
 }
 
 pub(super) fn geometry(paths: &Arc<Paths>, is_planar: bool, cpu: Cpu) -> Result<Arc<dyn Geometry>, Error> {
@@ -72,6 +95,17 @@ pub(super) fn geometry(paths: &Arc<Paths>, is_planar: bool, cpu: Cpu) -> Result<
 impl<G: Ruler<D>, const D: usize> Geometry for Shapes<G, D> {
     fn finder(self: Arc<Self>, subset: Option<&[bool]>, keys: Option<&[Option<Key>]>) -> Arc<dyn Finder> {
         Arc::new(Catalog::new(self, subset, keys))
+    }
+
+    fn extents(&self, extent: Extent) -> Vec<f64> {
+        let of_block = |block: usize| match extent {
+            Extent::Span => self.paths.ends(block).map_or(f64::NAN, |[first, last]| G::distance(first, last)),
+            Extent::Length => {
+                self.edges[self.edges_of(block as u32)].iter().map(|edge| G::length(edge.0, 1.0)).sum::<f64>()
+                    + 0.0
+            }
+        };
+        (0..self.paths.blocks()).map(of_block).collect()
     }
 
     fn describe(&self, rows: Batch<'_>, layout: Layout<'_>, is_boundary: bool, slots: Slots<'_>) {

@@ -17,8 +17,15 @@ pub struct Answers {
     pub offsets: Vec<u64>,
     /// For `count`: each row's number of blocks.
     pub counts: Vec<u32>,
+    /// For `total`: each row's sum. It is NaN for a point that is not usable.
+    pub totals: Vec<f64>,
+    /// For a question with a formula: the rows for which no block could be ruled out, so that all were
+    /// measured. It can differ with how rows are batched.
+    pub scanned_rows: usize,
     /// Each entry's block and distance.
     pub matches: Matches,
+    /// Each entry's [`Hit::score`].
+    pub score: Vec<f64>,
     /// Each entry's [`Hit::closest`], as x and y or longitude and latitude.
     pub closest: [Vec<f64>; 2],
     /// Each entry's [`Hit::along`].
@@ -43,6 +50,8 @@ pub struct Hit {
     pub block: usize,
     /// In the coordinates' unit on a plane, and in metres for lon/lat.
     pub distance: f64,
+    /// The value of the question's score, if it has one.
+    pub score: Option<f64>,
     /// The closest place on the block, and the first along it if several are as close. Inside a
     /// polygon it is the point itself.
     pub closest: Option<[f64; 2]>,
@@ -59,6 +68,7 @@ pub struct Hit {
     /// For a block that has a polygon, whether the point is in it or on its outline.
     pub inside: Option<bool>,
     /// How much farther the next eligible block is, within the radius or not. It is 0 for a tie.
+    /// Under a score, it is how much greater the next score within the radius is.
     pub margin: Option<f64>,
 }
 
@@ -74,7 +84,7 @@ impl Answers {
     /// The number of rows.
     pub fn len(&self) -> usize {
         let by_width = self.matches.len().checked_div(self.k).unwrap_or(0);
-        by_width.max(self.offsets.len().saturating_sub(1)).max(self.counts.len())
+        by_width.max(self.offsets.len().saturating_sub(1)).max(self.counts.len()).max(self.totals.len())
     }
 
     /// Whether there are no rows.
@@ -94,7 +104,7 @@ impl Answers {
         }
     }
 
-    /// The blocks found for `row`, best first.
+    /// The blocks found for `row`, best first. `count` and `total` name none.
     ///
     /// # Panics
     /// If there is no such row.
@@ -106,6 +116,7 @@ impl Answers {
                 block: found.block,
                 distance: found.distance,
                 closest: number(&self.closest[0]).zip(number(&self.closest[1])).map(Into::into),
+                score: number(&self.score),
                 along: number(&self.along),
                 fraction: number(&self.fraction),
                 side: self.side.get(entry).copied().flatten(),
@@ -122,7 +133,7 @@ impl Answers {
         &mut self,
         first: usize,
         entries: usize,
-        details: &[Detail],
+        (details, is_scored): (&[Detail], bool),
     ) -> Result<Slots<'_>, Error> {
         let span = |detail| if details.contains(&detail) { first..entries } else { 0..0 };
         let [closest_x, closest_y] = &mut self.closest;
@@ -130,6 +141,7 @@ impl Answers {
             blocks: fit(&mut self.matches.blocks, first..entries)?,
             distances: fit(&mut self.matches.distances, first..entries)?,
             closest: [fit(closest_x, span(Detail::Closest))?, fit(closest_y, span(Detail::Closest))?],
+            score: fit(&mut self.score, if is_scored { first..entries } else { 0..0 })?,
             along: fit(&mut self.along, span(Detail::Along))?,
             fraction: fit(&mut self.fraction, span(Detail::Fraction))?,
             side: fit(&mut self.side, span(Detail::Side))?,
@@ -158,6 +170,7 @@ pub(crate) struct Slots<'a> {
     pub blocks: &'a mut [Option<BlockId>],
     pub distances: &'a mut [f64],
     pub closest: [&'a mut [f64]; 2],
+    pub score: &'a mut [f64],
     pub along: &'a mut [f64],
     pub fraction: &'a mut [f64],
     pub side: &'a mut [Option<Side>],
@@ -173,6 +186,7 @@ impl Slots<'_> {
             blocks: take_front(&mut self.blocks, entries),
             distances: take_front(&mut self.distances, entries),
             closest: self.closest.each_mut().map(|column| take_front(column, entries)),
+            score: take_front(&mut self.score, entries),
             along: take_front(&mut self.along, entries),
             fraction: take_front(&mut self.fraction, entries),
             side: take_front(&mut self.side, entries),
@@ -185,5 +199,5 @@ impl Slots<'_> {
 
 /// Splits off the first `len` values, or none from a column that is empty.
 pub(super) fn take_front<'a, T>(column: &mut &'a mut [T], len: usize) -> &'a mut [T] {
-    column.split_off_mut(..len).unwrap_or_default()
+    column.split_off_mut(..if column.is_empty() { 0 } else { len }).expect("the column has that many left")
 }

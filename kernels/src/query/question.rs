@@ -1,8 +1,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Key, Keys};
-use crate::Error;
+use super::{KeyColumn, Keys};
+use crate::{Columns, Error};
 
 /// What to find out for each point. [`Index::prepare`](crate::Index::prepare) checks it.
 ///
@@ -13,10 +13,14 @@ pub struct Question<'a> {
     pub(super) take: Take,
     pub(super) radius: Option<f64>,
     pub(super) subset: Option<&'a [bool]>,
-    pub(super) keys: Option<&'a [Option<Key>]>,
-    pub(super) ids: Option<&'a [Option<Key>]>,
+    pub(super) keys: Option<&'a KeyColumn>,
+    pub(super) ids: Option<&'a KeyColumn>,
     pub(super) is_boundary: bool,
     pub(super) details: Vec<Detail>,
+    pub(super) filter: Option<&'a str>,
+    pub(super) score: Option<&'a str>,
+    pub(super) term: Option<&'a str>,
+    pub(super) columns: &'a Columns<'a>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +28,7 @@ pub(crate) enum Take {
     Best(usize),
     All,
     Count,
+    Total,
 }
 
 impl<'a> Question<'a> {
@@ -35,7 +40,8 @@ impl<'a> Question<'a> {
         Self::k_nearest(1)
     }
 
-    /// The `k` nearest blocks, by distance and then by block.
+    /// The `k` nearest blocks, by distance and then by block. They are ranked before the square root
+    /// is taken, as the nearest is.
     pub fn k_nearest(k: usize) -> Self {
         Self {
             take: Take::Best(k),
@@ -45,6 +51,10 @@ impl<'a> Question<'a> {
             ids: None,
             is_boundary: false,
             details: Vec::new(),
+            filter: None,
+            score: None,
+            term: None,
+            columns: Columns::NONE,
         }
     }
 
@@ -56,6 +66,27 @@ impl<'a> Question<'a> {
     /// The number of blocks [`within`](Question::within) a radius.
     pub fn count() -> Self {
         Self { take: Take::Count, ..Self::nearest() }
+    }
+
+    /// The sum of a formula over the blocks [`within`](Question::within) a radius, in block order.
+    /// A missing term adds nothing.
+    pub fn total(formula: &'a str) -> Self {
+        Self { take: Take::Total, term: Some(formula), ..Self::nearest() }
+    }
+
+    /// Only blocks for which a formula is true. This is `where`, which Rust keeps for itself.
+    pub fn filter(self, formula: &'a str) -> Self {
+        Self { filter: Some(formula), ..self }
+    }
+
+    /// Ranks blocks by a formula, least first, and not by distance. A missing score makes its block ineligible.
+    pub fn score(self, formula: &'a str) -> Self {
+        Self { score: Some(formula), ..self }
+    }
+
+    /// What formulas call `block.NAME`.
+    pub fn columns(self, columns: &'a Columns<'a>) -> Self {
+        Self { columns, ..self }
     }
 
     /// Only blocks at this distance or less. It may be infinite.
@@ -71,13 +102,13 @@ impl<'a> Question<'a> {
     /// Only blocks whose key is the point's; see [`Rows::keys`](crate::Rows::keys). A missing key
     /// matches nothing.
     pub fn matching<K>(self, keys: &'a Keys<K>) -> Self {
-        Self { keys: Some(keys.of_blocks()), ..self }
+        Self { keys: Some(&keys.of_blocks), ..self }
     }
 
     /// Never a block whose id is the point's; see [`Rows::ids`](crate::Rows::ids). A missing id
     /// excludes nothing.
     pub fn excluding<K>(self, ids: &'a Keys<K>) -> Self {
-        Self { ids: Some(ids.of_blocks()), ..self }
+        Self { ids: Some(&ids.of_blocks), ..self }
     }
 
     /// Measures to a polygon's outline from inside too.
@@ -95,14 +126,19 @@ impl<'a> Question<'a> {
         if let Some(radius) = self.radius.filter(|radius| radius.is_nan() || *radius < 0.0) {
             return Err(Error::BadRadius(radius));
         }
-        let senseless = |reason| Err(Error::Senseless(reason));
+        let senseless = |reason: &str| Err(Error::Senseless(reason.to_owned()));
         match self.take {
             Take::Best(k) if k == 0 || k > Self::MOST_K => return Err(Error::BadK(k)),
-            Take::All | Take::Count if self.radius.is_none() => {
-                return senseless("`all` and `count` need a radius, `within`; it may be infinite");
+            Take::All | Take::Count | Take::Total if self.radius.is_none() => {
+                return senseless("`all`, `count` and `total` need a radius, `within`; it may be infinite");
             }
-            Take::Count if !self.details.is_empty() => {
-                return senseless("`count` names no block for a detail to describe; ask for `all`");
+            Take::Count | Take::Total if self.score.is_some() => {
+                return senseless("`count` and `total` rank no blocks, so they take no `score`");
+            }
+            Take::Count | Take::Total if !self.details.is_empty() => {
+                return senseless(
+                    "`count` and `total` name no block for a detail to describe; ask for `all`",
+                );
             }
             Take::All if self.details.contains(&Detail::Margin) => {
                 return senseless(
@@ -112,8 +148,18 @@ impl<'a> Question<'a> {
             _ => {}
         }
         Error::check_len("the subset", self.subset.map(<[_]>::len), blocks, "blocks")?;
-        Error::check_len("the column to match by", self.keys.map(<[_]>::len), blocks, "blocks")?;
-        Error::check_len("the column to exclude by", self.ids.map(<[_]>::len), blocks, "blocks")
+        Error::check_len(
+            "the column to match by",
+            self.keys.map(|column| column.keys.len()),
+            blocks,
+            "blocks",
+        )?;
+        Error::check_len(
+            "the column to exclude by",
+            self.ids.map(|column| column.keys.len()),
+            blocks,
+            "blocks",
+        )
     }
 }
 

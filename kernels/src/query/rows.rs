@@ -1,61 +1,102 @@
+use std::borrow::Cow;
 use std::ops::Range;
 
 use ndarray::s;
 
-use super::Key;
+use super::{Key, KeyColumn, Query};
 use crate::points::Column;
-use crate::{Error, Planar, Points, Space};
+use crate::{Columns, Error, Planar, Points, Space};
 
 /// Points, with whatever else a [`Question`](crate::Question) needs to know of them.
 #[derive(Debug, Clone, Copy)]
 #[must_use]
 pub struct Rows<'a, S: Space = Planar> {
-    pub(super) points: Points<'a, S>,
-    keys: Option<&'a [Option<Key>]>,
-    ids: Option<&'a [Option<Key>]>,
+    points: Points<'a, S>,
+    keys: Option<&'a KeyColumn>,
+    ids: Option<&'a KeyColumn>,
+    columns: &'a Columns<'a>,
 }
 
 impl<'a, S: Space> From<Points<'a, S>> for Rows<'a, S> {
     fn from(points: Points<'a, S>) -> Self {
-        Self { points, keys: None, ids: None }
+        Self { points, keys: None, ids: None, columns: Columns::NONE }
     }
 }
 
 impl<'a, S: Space> Rows<'a, S> {
     /// Each point's key, found in the [`Keys`](crate::Keys) that the question matches by.
-    pub fn keys(self, keys: &'a [Option<Key>]) -> Self {
+    pub fn keys(self, keys: &'a KeyColumn) -> Self {
         Self { keys: Some(keys), ..self }
     }
 
     /// Each point's id, found in the [`Keys`](crate::Keys) that the question excludes by.
-    pub fn ids(self, ids: &'a [Option<Key>]) -> Self {
+    pub fn ids(self, ids: &'a KeyColumn) -> Self {
         Self { ids: Some(ids), ..self }
     }
 
+    /// What formulas call `point.NAME`.
+    pub fn columns(self, columns: &'a Columns<'a>) -> Self {
+        Self { columns, ..self }
+    }
+
     /// Fails unless they have what the question needs, for every row.
-    pub(super) fn checked(self, matches: bool, excludes: bool) -> Result<Batch<'a>, Error> {
-        let fault = match [matches, self.keys.is_some(), excludes, self.ids.is_some()] {
-            [true, false, ..] => Some("the question matches by key, but the rows have no `keys`"),
-            [false, true, ..] => Some("the rows have `keys`, but the question is not `matching`"),
-            [.., true, false] => Some("the question excludes by id, but the rows have no `ids`"),
-            [.., false, true] => Some("the rows have `ids`, but the question is not `excluding`"),
-            _ => None,
-        };
-        fault.map_or(Ok(()), |reason| Err(Error::Senseless(reason)))?;
-        Error::check_len("the column of keys", self.keys.map(<[_]>::len), self.points.len(), "points")?;
-        Error::check_len("the column of ids", self.ids.map(<[_]>::len), self.points.len(), "points")?;
-        let [x, y] = self.points.columns();
-        Ok(Batch { x, y, keys: self.keys, ids: self.ids })
+    pub(super) fn checked(self, query: &Query<S>) -> Result<Checked<'a>, Error> {
+        for (column, origin, [name, option]) in [
+            (self.keys, query.key_origin, ["keys", "matching"]),
+            (self.ids, query.id_origin, ["ids", "excluding"]),
+        ] {
+            let reason = match (column.map(|column| column.origin), origin) {
+                (given, wanted) if given == wanted => {
+                    Error::check_len(
+                        &format!("the column of {name}"),
+                        column.map(|column| column.keys.len()),
+                        self.points.len(),
+                        "points",
+                    )?;
+                    continue;
+                }
+                (None, _) => format!("the question is `{option}`, but the rows have no `{name}`"),
+                (_, None) => format!("the rows have `{name}`, but the question is not `{option}`"),
+                _ => format!("the rows' `{name}` were not found in the `Keys` that were given to `{option}`"),
+            };
+            return Err(Error::Senseless(reason));
+        }
+        let values =
+            query.ask.program.as_ref().map(|program| program.read_points(self.columns, self.points.len()));
+        let ([x, y], [keys, ids]) = (
+            self.points.columns(),
+            [self.keys, self.ids].map(|column| column.map(|column| &column.keys[..])),
+        );
+        Ok(Checked {
+            batch: Batch { x, y, keys, ids, values: &[], first_row: 0 },
+            values: values.transpose()?.unwrap_or_default(),
+        })
     }
 }
 
-/// Consecutive rows, whatever their space. All columns have one length.
+/// A call's rows, with the columns that its formulas read.
+#[derive(Debug)]
+pub(super) struct Checked<'a> {
+    batch: Batch<'a>,
+    values: Vec<Cow<'a, [f64]>>,
+}
+
+impl Checked<'_> {
+    pub fn batch(&self) -> Batch<'_> {
+        Batch { values: &self.values, ..self.batch }
+    }
+}
+
+/// Consecutive rows, whatever their space.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Batch<'a> {
     pub x: Column<'a>,
     pub y: Column<'a>,
     pub keys: Option<&'a [Option<Key>]>,
     pub ids: Option<&'a [Option<Key>]>,
+    /// What the formulas read, for the whole call, and where these rows start in that.
+    pub values: &'a [Cow<'a, [f64]>],
+    pub first_row: usize,
 }
 
 impl Batch<'_> {
@@ -68,7 +109,9 @@ impl Batch<'_> {
             x: self.x.slice_move(s![rows.clone()]),
             y: self.y.slice_move(s![rows.clone()]),
             keys: self.keys.map(|keys| &keys[rows.clone()]),
-            ids: self.ids.map(|ids| &ids[rows]),
+            ids: self.ids.map(|ids| &ids[rows.clone()]),
+            values: self.values,
+            first_row: self.first_row + rows.start,
         }
     }
 }

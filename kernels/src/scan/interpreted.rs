@@ -19,7 +19,8 @@ impl Interpreted {
     }
 
     fn search(&self, x: &[f64], y: &[f64], best: &mut [Best]) {
-        let (mut floor, mut cost) = (Interpreter::new(&self.rule.floor), Interpreter::new(&self.rule.cost));
+        let (mut floor, mut cost) =
+            (Interpreter::<COLUMN_ROWS>::new(&self.rule.floor), Interpreter::new(&self.rule.cost));
         for (group, best) in best.chunks_mut(COLUMN_ROWS).enumerate() {
             let point = [x, y].map(|column| padded(&column[group * COLUMN_ROWS..]));
             for (position, candidate) in self.table.candidates.iter().enumerate() {

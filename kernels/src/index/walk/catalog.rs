@@ -4,17 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::ruler::Ruler;
-use super::shapes::{Shapes, cut_in_order};
+use super::shapes::Shapes;
 use crate::Key;
-use crate::blocks::PathKind;
 use crate::bounds::Bounds;
 use crate::index::edges::LONG_EDGE;
 use crate::index::hilbert::{self, Curve};
 use crate::index::tree::Tree;
 use crate::lanes::LANES;
-
-/// A longer line has a box for each run of this many edges, so that its boxes follow it.
-const RUN_EDGES: usize = 16;
 
 /// In place of a block.
 pub(super) const NO_BLOCK: u32 = u32::MAX;
@@ -34,10 +30,15 @@ pub(super) struct Catalog<G, const D: usize> {
     next_copies: Vec<u32>,
     /// For each box of the tree, the one block that has all its parts. Empty if no block has two.
     pub sole_blocks: Vec<[u32; LANES]>,
+    /// Each part's [`Part::run`], and each key's number of blocks. Likewise empty.
+    pub runs: Vec<Range<u32>>,
+    key_shapes: Vec<usize>,
 }
 
-#[derive(Clone, Copy)]
 struct Part {
+    /// Its edges if it is a run of a large block, and otherwise none.
+    run: Range<u32>,
+    is_first: bool,
     bounds: Bounds,
     block: u32,
     is_whole: bool,
@@ -90,11 +91,40 @@ impl<G: Ruler<D>, const D: usize> Catalog<G, D> {
         let key_starts = hilbert::counting_sort(keyed, last_key + 1, &mut by_key);
         let tree = Tree::new(by_key.iter().map(|&part| G::enclose(parts[part as usize].bounds)).collect());
         let blocks: Vec<_> = by_key.iter().map(|&part| parts[part as usize].block).collect();
-        let sole_blocks = match parts.iter().all(|part| part.is_whole) {
-            true => Vec::new(),
-            false => Tree::<D>::summarise(blocks.clone(), NO_BLOCK, |a, b| if a == b { a } else { NO_BLOCK }),
-        };
-        Self { shapes, tree, curve, blocks, key_starts, next_copies, sole_blocks }
+        let (mut sole_blocks, mut runs, mut key_shapes) = (Vec::new(), Vec::new(), Vec::new());
+        if parts.iter().any(|part| !part.is_whole) {
+            sole_blocks =
+                Tree::<D>::summarise(blocks.clone(), NO_BLOCK, |a, b| if a == b { a } else { NO_BLOCK });
+            key_shapes.resize(last_key + 1, 0);
+            for part in by_key.iter().map(|&part| &parts[part as usize]) {
+                runs.push(part.run.clone());
+                key_shapes[key_of(part.block)] += usize::from(part.is_first);
+            }
+        }
+        Self { shapes, tree, curve, blocks, key_starts, next_copies, sole_blocks, runs, key_shapes }
+    }
+
+    /// Joins a value of each block into one for each box.
+    pub fn summarise<T: Copy>(
+        &self,
+        of_block: impl Fn(u32) -> T,
+        unused: T,
+        join: impl Fn(T, T) -> T,
+    ) -> Vec<[T; LANES]> {
+        let of_part = |&block: &u32| self.copies(block).skip(1).map(&of_block).fold(of_block(block), &join);
+        Tree::<D>::summarise(self.blocks.iter().map(of_part).collect(), unused, &join)
+    }
+
+    /// The number of blocks that have this key, with copies as one.
+    #[inline(always)]
+    pub fn shapes_of(&self, key: u32) -> usize {
+        self.key_shapes.get(key as usize).copied().unwrap_or_else(|| self.parts_of(key).len())
+    }
+
+    /// A block that has a part, and then its copies.
+    #[inline(always)]
+    pub fn copies(&self, block: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(block), |&block| self.next_copy(block))
     }
 
     /// The leaves that have this key, where 1 stands for all if there are no keys.
@@ -113,15 +143,18 @@ impl<G: Ruler<D>, const D: usize> Catalog<G, D> {
 }
 
 fn parts<G: Ruler<D>, const D: usize>(shapes: &Shapes<G, D>, blocks: impl Iterator<Item = u32>) -> Vec<Part> {
-    let (mut parts, mut pieces) = (Vec::with_capacity(shapes.paths.blocks()), Vec::new());
+    let (mut parts, mut runs) = (Vec::with_capacity(shapes.paths.blocks()), shapes.runs.iter().peekable());
     for block in blocks {
-        let start = parts.len();
-        let mut push = |bounds| parts.push(Part { bounds, block, is_whole: false });
-        shapes.areas.polygons[shapes.areas_of(block)].iter().for_each(|area| push(area.bounds));
-        for line in shapes.paths.of(block as usize).filter(|path| path.kind == PathKind::Line) {
-            pieces.clear();
-            line.edges().for_each(|edge| _ = cut_in_order::<G, D>(edge, &mut pieces));
-            pieces.chunks(RUN_EDGES).for_each(|run| push(Bounds::around(run.iter().flatten().copied())));
+        let (start, edges) = (parts.len(), shapes.edges_of(block));
+        let mut push = |bounds, run| {
+            parts.push(Part { bounds, block, run, is_first: parts.len() == start, is_whole: false })
+        };
+        shapes.areas.polygons[shapes.areas_of(block)].iter().for_each(|area| push(area.bounds, 0..0));
+        while let Some(run) = runs.next_if(|run| (run.start as usize) < edges.end) {
+            if run.start as usize >= edges.start {
+                let ends = shapes.edges[run.start as usize..run.end as usize].iter().flat_map(|edge| edge.0);
+                push(Bounds::around(ends), if shapes.is_large(block) { run.clone() } else { 0..0 });
+            }
         }
         if let [only] = &mut parts[start..] {
             only.is_whole = true;

@@ -21,9 +21,11 @@ impl Rank {
 pub(super) struct Collector<M: Machine> {
     machine: M,
     take: Take,
-    /// The greatest cost that each row can still use. It is negative in a lane with no row.
+    /// The greatest cost that each row can still use, and below any in a lane with no row. Under a
+    /// score, that stands for the cost throughout.
     pub cutoffs: M::F64,
-    pub counts: M::F64,
+    /// The count or the total.
+    pub sums: M::F64,
     /// Each row's blocks by cost and then by block, unless there are too many to keep them so.
     ranks: Vec<Rank>,
     is_sorted: bool,
@@ -40,7 +42,7 @@ impl<M: Machine> Collector<M> {
             machine,
             take,
             cutoffs: zero,
-            counts: zero,
+            sums: zero,
             ranks: Vec::new(),
             is_sorted: true,
             next_review: 0,
@@ -48,11 +50,11 @@ impl<M: Machine> Collector<M> {
         }
     }
 
-    /// `cutoffs` must be finite.
+    /// `cutoffs` must be below infinity.
     #[inline(always)]
     pub fn start(&mut self, cutoffs: M::F64) {
         self.ranks.clear();
-        (self.cutoffs, self.counts, self.is_sorted, self.next_review) =
+        (self.cutoffs, self.sums, self.is_sorted, self.next_review) =
             (cutoffs, self.machine.splat64(0.0), true, self.most());
     }
 
@@ -66,8 +68,7 @@ impl<M: Machine> Collector<M> {
     pub fn offer(&mut self, costs: M::F64, block: u32) -> bool {
         let (machine, most) = (self.machine, self.most());
         if self.take == Take::Count {
-            self.counts =
-                self.counts + self.cutoffs.if_less(costs, machine.splat64(0.0), machine.splat64(1.0));
+            self.sums = self.sums + self.cutoffs.if_less(costs, machine.splat64(0.0), machine.splat64(1.0));
             return false;
         }
         if self.cutoffs.less_bits(costs) == u8::MAX {
@@ -116,8 +117,11 @@ impl<M: Machine> Collector<M> {
     /// Moves each row's best to the front, with its `k`th in place or all in order, and drops the rest.
     #[inline(never)]
     fn compact(&mut self, is_final: bool) {
-        let order =
-            |&(cost, block): &(f64, f64)| u128::from(cost.to_bits()) << 64 | u128::from(block.to_bits());
+        // Turning these bits over puts negative scores in order too.
+        let order = |&(cost, block): &(f64, f64)| {
+            let bits = cost.to_bits() as i64;
+            i128::from(bits ^ ((bits >> 63) as u64 >> 1) as i64) << 64 | i128::from(block.to_bits())
+        };
         let (most, mut longest) = (self.most(), 0);
         for lane in 0..LANES {
             self.sorted.clear();

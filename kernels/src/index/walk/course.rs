@@ -61,8 +61,8 @@ pub(super) fn courses<G: Ruler<D>, const D: usize>(shapes: &Shapes<G, D>) -> Vec
                 }
             }
         }
-        let (total, mut along) = (stretches.iter().map(|stretch| stretch.length).sum(), 0.0);
-        for (nth, &(start, [first, last])) in runs.iter().enumerate() {
+        let (total, mut along) = (stretches.iter().map(|stretch| stretch.length).sum::<f64>(), 0.0);
+        for (nth, &(start, [first, last])) in runs.iter().enumerate().filter(|_| total > 0.0) {
             let end = runs.get(nth + 1).map_or(stretches.len(), |next| next.0);
             lay_run(&stretches[start..end], first == last, &mut along, total, &mut courses);
         }
@@ -109,5 +109,7 @@ fn half_way(arriving: Option<[f64; 2]>, leaving: Option<[f64; 2]>) -> [f64; 2] {
         return arriving.or(leaving).unwrap_or([f64::NAN; 2]);
     };
     let (u_length, v_length) = (dot(u, u).sqrt(), dot(v, v).sqrt());
-    [0, 1].map(|axis| u[axis] / u_length + v[axis] / v_length)
+    let sum = [0, 1].map(|axis| u[axis] / u_length + v[axis] / v_length);
+    // A line that turns straight back has no outer side, and keeps the way that it came.
+    if dot(sum, sum) < 1e-24 { u } else { sum }
 }

@@ -1,7 +1,7 @@
 //! The details of blocks that have been found, a stage at a time so that their reads overlap.
 
 use super::Layout;
-use super::course::{Course, courses};
+use super::course::Course;
 use super::ruler::Ruler;
 use super::shapes::Shapes;
 use crate::Side;
@@ -20,8 +20,7 @@ pub(super) fn describe<G: Ruler<D>, const D: usize>(
     is_boundary: bool,
     mut slots: Slots<'_>,
 ) {
-    let describer =
-        Describer { shapes, courses: shapes.courses.get_or_init(|| courses(shapes)), is_boundary };
+    let describer = Describer { shapes, courses: shapes.courses(), is_boundary };
     let (mut points, mut len) = ([[0.0; GROUP]; 2], 0);
     for (row, (&x, &y)) in rows.x.iter().zip(&rows.y).enumerate() {
         let entries = match layout {
@@ -51,6 +50,8 @@ pub(super) struct Places<V> {
     pub length: V,
     /// East and north, from the point to the place.
     pub bearing: [V; 2],
+    /// East and north, the way that the line runs there.
+    pub direction: [V; 2],
     /// Positive on the left.
     pub side: V,
 }
@@ -104,22 +105,25 @@ impl<G: Ruler<D>, const D: usize> Describer<'_, G, D> {
             let (start, edges) = (chunk * LANES, &edges.as_chunks().0[chunk]);
             let points = [machine.f64s(x.as_chunks().0[chunk]), machine.f64s(y.as_chunks().0[chunk])];
             let distances = machine.f64s(distances.as_chunks().0[chunk]);
-            let mut places = places(machine, shapes, self.courses, points, edges, distances * distances);
+            let mut places = places(machine, shapes, points, edges, distances * distances);
             let at_point = (is_at_point >> start) as u8;
             if at_point != 0 {
                 let mut marks = [0.0; LANES];
                 set_lanes(at_point).for_each(|lane| marks[lane] = 1.0);
-                let marks = machine.f64s(marks);
-                places.closest = [
-                    zero.if_less(marks, points[0], places.closest[0]),
-                    zero.if_less(marks, points[1], places.closest[1]),
-                ];
-                places.along = zero.if_less(marks, absent, places.along);
+                places.along = zero.if_less(machine.f64s(marks), absent, places.along);
             }
             // NaN where there is no match, and otherwise nothing.
             let unmatched = distances * zero;
-            put(slots.closest[0], start, &(places.closest[0] + unmatched).to_array());
-            put(slots.closest[1], start, &(places.closest[1] + unmatched).to_array());
+            put(
+                slots.closest[0],
+                start,
+                &(zero.if_less(distances, places.closest[0], points[0]) + unmatched).to_array(),
+            );
+            put(
+                slots.closest[1],
+                start,
+                &(zero.if_less(distances, places.closest[1], points[1]) + unmatched).to_array(),
+            );
             put(slots.along, start, &(places.along + unmatched).to_array());
             put(slots.fraction, start, &(places.along / places.length + unmatched).to_array());
             let is_away = zero.less_bits(distances);
@@ -156,7 +160,6 @@ fn put<T: Copy, const N: usize>(column: &mut [T], start: usize, values: &[T; N])
 pub(super) fn places<M: Machine, G: Ruler<D>, const D: usize>(
     machine: M,
     shapes: &Shapes<G, D>,
-    courses: &[Course],
     points: [M::F64; 2],
     edges: &[u32; LANES],
     costs: M::F64,
@@ -180,6 +183,7 @@ pub(super) fn places<M: Machine, G: Ruler<D>, const D: usize>(
             to_point: [machine.f64s(lanes[3]), machine.f64s(lanes[4])],
         };
     }
+    let courses = shapes.courses();
     let course = |lane: usize| &courses[edges[lane] as usize];
     let picked = [course(0), course(1), course(2), course(3), course(4), course(5), course(6), course(7)];
     let [[along_a, sign], [length, _]] = machine.transpose(picked.map(|course| &course.chain));
@@ -197,7 +201,14 @@ pub(super) fn places<M: Machine, G: Ruler<D>, const D: usize>(
     ];
     let along = along_a + sign * G::length(ends, share);
     let along = along.if_less(zero, zero, length.if_less(along, length, along));
-    Places { closest, along, length, bearing: foot.to_place, side: cross(direction, foot.to_point) }
+    Places {
+        closest,
+        along,
+        length,
+        bearing: foot.to_place,
+        direction,
+        side: cross(direction, foot.to_point),
+    }
 }
 
 /// Degrees clockwise from north, at least 0 and under 360, to within 1e-11.

@@ -16,17 +16,21 @@ const GUESS_IN_REACHES: f64 = 3.0;
 /// A wide packet looks at all that lies between its rows. One that is doing more work than its rows
 /// would alone is given up, and taken again in narrower ones.
 pub(super) struct Pace {
+    most_rows: usize,
     /// In coordinates.
     width: f64,
     /// How far the last packet looked. One takes a second strip only while it is narrower than that.
     reach: f64,
-    may_guess: bool,
     /// The blocks that a row needs measured, going by the latest packets.
     usual_blocks: usize,
 }
 
 impl Pace {
-    pub const START: Self = Self { width: f64::INFINITY, reach: 0.0, may_guess: false, usual_blocks: 8 };
+    /// Packets that amortise a formula's bounds take twice the rows. For others that measured slower.
+    pub fn new(has_formula: bool) -> Self {
+        let most_rows = if has_formula { MOST_STRIPS * LANES } else { MOST_STRIPS * LANES / 2 };
+        Self { most_rows, width: f64::INFINITY, reach: 0.0, usual_blocks: 8 }
+    }
 
     /// How many of the rows make the next packet, and the most blocks that it may measure, where
     /// their key has this many parts.
@@ -42,7 +46,7 @@ impl Pace {
         if parts <= FEW_PARTS {
             return (leading(rows, MOST_STRIPS * LANES, f64::INFINITY), usize::MAX);
         }
-        let close = leading(rows, MOST_STRIPS * LANES, self.width.min(self.reach));
+        let close = leading(rows, self.most_rows, self.width.min(self.reach));
         let len = match close < LANES {
             true => close + leading(&rows[close..], LANES - close, self.width),
             false => close - close % LANES,
@@ -53,7 +57,7 @@ impl Pace {
     #[inline(always)]
     pub fn finished(&mut self, rows: &[Row], next: Option<&Row>, is_narrow: bool, blocks: usize, reach: f64) {
         self.usual_blocks = if is_narrow { blocks } else { self.usual_blocks.min(blocks) };
-        (self.reach, self.may_guess) = (reach, true);
+        self.reach = reach;
         if let Some(next) = next.filter(|next| next.key == rows[0].key) {
             let gap = Bounds::around([rows[0].point, next.point]).extent();
             // A width far below the rows' spacing would take too long to grow.
@@ -65,12 +69,7 @@ impl Pace {
     /// measuring far ones first, which on the ellipsoid is slow.
     #[inline(always)]
     pub fn guess(&self, parts: usize) -> f64 {
-        if self.may_guess && parts > FEW_PARTS { GUESS_IN_REACHES * self.reach } else { f64::INFINITY }
-    }
-
-    #[inline(always)]
-    pub fn guessed_short(&mut self) {
-        self.may_guess = false;
+        if self.reach > 0.0 && parts > FEW_PARTS { GUESS_IN_REACHES * self.reach } else { f64::INFINITY }
     }
 
     #[inline(always)]

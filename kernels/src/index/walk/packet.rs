@@ -1,5 +1,6 @@
 //! Neighbouring rows that search together.
 
+use super::Ask;
 use super::collector::Collector;
 use super::queue::Row;
 use super::ruler::Ruler;
@@ -8,7 +9,7 @@ use crate::index::metric::Metric;
 use crate::lanes::{LANES, Machine, Real, first_lanes};
 
 /// The most vectors of rows in a packet.
-pub(super) const MOST_STRIPS: usize = 4;
+pub(super) const MOST_STRIPS: usize = 8;
 
 /// Up to [`LANES`] rows of a packet, and what they have found. The lanes after them repeat the last.
 pub(super) struct Strip<M: Machine, G: Metric> {
@@ -21,7 +22,16 @@ pub(super) struct Strip<M: Machine, G: Metric> {
     pub offsets: M::F64,
     /// The number of each row's id, and -1, which no block has, for a missing one.
     pub ids: M::F64,
+    /// The greatest cost that each row looks for. It is negative in a lane with no row.
+    pub most: M::F64,
     pub collector: Collector<M>,
+    /// For a formula: its inputs, and for the latest block the lanes that it counts for, its costs and its values.
+    pub inputs: Vec<[f64; LANES]>,
+    pub live: u8,
+    pub costs: M::F64,
+    pub values: [f64; LANES],
+    /// The costs of the blocks that the collector has ranked by score.
+    pub scored: Vec<(u32, [f64; LANES])>,
 }
 
 impl<M: Machine, G: Metric> Strip<M, G> {
@@ -32,7 +42,21 @@ impl<M: Machine, G: Metric> Strip<M, G> {
     {
         let zero = machine.splat64(0.0);
         let view = G::near_view([zero; 2]);
-        Self { len: 0, lanes: 0, points: [[0.0; LANES]; 2], view, offsets: zero, ids: zero, collector }
+        Self {
+            len: 0,
+            lanes: 0,
+            points: [[0.0; LANES]; 2],
+            view,
+            offsets: zero,
+            ids: zero,
+            most: zero,
+            collector,
+            inputs: Vec::new(),
+            live: 0,
+            costs: zero,
+            values: [0.0; LANES],
+            scored: Vec::new(),
+        }
     }
 
     /// Starts on new rows, which can use costs up to `most_cost`.
@@ -63,11 +87,27 @@ impl<M: Machine, G: Metric> Strip<M, G> {
             self.ids = machine.f64s(numbers);
         }
         let len = machine.splat64(rows.len() as f64);
-        self.collector.start(machine.lane_numbers().if_less(
-            len,
-            machine.splat64(most_cost),
-            machine.splat64(-1.0),
-        ));
+        self.most = machine.lane_numbers().if_less(len, machine.splat64(most_cost), machine.splat64(-1.0));
+    }
+
+    /// Forgets what it has found.
+    #[inline(always)]
+    pub fn start(&mut self, machine: M, is_scored: bool) {
+        let any_score = self.most.if_less(
+            machine.splat64(0.0),
+            machine.splat64(f64::NEG_INFINITY),
+            machine.splat64(f64::MAX),
+        );
+        self.collector.start(if is_scored { any_score } else { self.most });
+        self.scored.clear();
+    }
+
+    /// `costs`, but infinite for the rows that have the block's id.
+    #[inline(always)]
+    pub fn unless_excluded(&self, machine: M, ask: &Ask, block: u32, costs: M::F64) -> M::F64 {
+        let Some(ids) = &ask.ids else { return costs };
+        let id = machine.splat64(Key::number(ids[block as usize]).into());
+        id.if_less(self.ids, costs, self.ids.if_less(id, costs, machine.splat64(f64::INFINITY)))
     }
 
     #[inline(always)]

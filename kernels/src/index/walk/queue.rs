@@ -5,11 +5,10 @@ use super::pace::FEW_PARTS;
 use super::ruler::Ruler;
 use crate::Key;
 use crate::index::hilbert;
-use crate::lanes::prefetch;
 use crate::query::Batch;
 use crate::space::sealed::Range;
 
-/// The bits of a row's place along the curve.
+/// The bytes of a row's place along the curve.
 const CURVE_STEPS: u32 = 3;
 
 /// A run of rows that the curve does not tell apart is sorted again if it is twice this long.
@@ -31,20 +30,21 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    /// Replaces `fetched` with the rows of this part of the order.
-    pub fn fetch(&self, order: &[[u32; 2]], fetched: &mut Vec<Row>) {
-        order.iter().for_each(|&[_, row]| prefetch(&self.rows[row as usize]));
-        fetched.clear();
-        fetched.extend(order.iter().map(|&[_, row]| self.rows[row as usize]));
+    /// The rows at these places in the order, as far as it goes.
+    #[inline(always)]
+    pub fn rows(&self, places: std::ops::Range<usize>) -> impl Iterator<Item = &Row> {
+        self.order[places.start.min(self.order.len())..places.end.min(self.order.len())]
+            .iter()
+            .map(|&[_, row]| &self.rows[row as usize])
     }
 
-    /// `skip` is shown the rows that are left out.
+    /// `skip` is shown the rows that are left out, with whether each is usable.
     ///
     /// One sort orders by both: each key has ranks in proportion to its parts, and shares them out along the curve.
     pub fn new<G: Ruler<D>, const D: usize>(
         catalog: &Catalog<G, D>,
         batch: Batch<'_>,
-        mut skip: impl FnMut(usize),
+        mut skip: impl FnMut(usize, bool),
     ) -> Self {
         let part_bits = catalog.blocks.len().next_power_of_two().ilog2();
         let finer_bits = (batch.len().max(1).ilog2() + 4).saturating_sub(part_bits);
@@ -53,7 +53,7 @@ impl Queue {
             let (point, key) = ([G::wrap(x), y], batch.keys.map_or(1, |keys| Key::number(keys[position])));
             let parts = catalog.parts_of(key);
             if parts.is_empty() || !G::Space::is_usable([x, y]) {
-                skip(position);
+                skip(position, G::Space::is_usable([x, y]));
                 continue;
             }
             let along = if parts.len() <= FEW_PARTS { 0 } else { catalog.curve.position(point, CURVE_STEPS) };

@@ -52,6 +52,9 @@ pub(super) trait Ruler<const D: usize>: Metric + Send + Sync + 'static {
         Best::NONE
     }
 
+    /// The deciding formula's distance between two places, at any range.
+    fn distance(point: [f64; 2], vertex: [f64; 2]) -> f64;
+
     /// The closest place on an edge whose cost is settled.
     fn near_foot<R: Real>(view: &Self::View<R>, ends: Ends<R>) -> Foot<R>;
 

@@ -1,37 +1,39 @@
-//! Walking the tree for each packet.
+//! Taking a tile's rows through the search, a packet at a time.
 
-use std::cell::Cell;
-use std::ops::Range;
-
-use super::catalog::{Catalog, NO_BLOCK};
+use super::catalog::Catalog;
 use super::collector::Collector;
+use super::judge::{Judge, Role, field_ranges};
 use super::pace::Pace;
 use super::packet::{MOST_STRIPS, Strip};
 use super::queue::{Queue, Row};
 use super::ruler::Ruler;
+use super::walker::{Walk, Walker};
 use super::{Ask, Finder, Sink};
 use crate::Key;
 use crate::bounds::Bounds;
-use crate::index::tree::Route;
 use crate::isa::dispatch;
-use crate::lanes::{LANES, Machine, Real, Vector};
+use crate::lanes::{LANES, Machine, Real, Vector, prefetch};
 use crate::query::{Batch, Take};
 
-/// The rows that are fetched at once, so that their reads overlap.
-const FETCHED_ROWS: usize = 512;
+/// The rows that are fetched at once. The next lot is on its way while one is searched.
+const FETCHED_ROWS: usize = 256;
 
 impl<G: Ruler<D>, const D: usize> Finder for Catalog<G, D> {
-    fn find(&self, ask: &Ask, batch: Batch<'_>, mut sink: Sink<'_, '_>) {
+    fn survey(&self, ask: &mut Ask) {
+        if let Some(ids) = &ask.ids {
+            ask.sole_ids = self.summarise(
+                |block| Key::number(ids[block as usize]),
+                0,
+                |a, b| if a == b { a } else { 0 },
+            );
+        }
+        ask.field_ranges = ask.code().map_or(Vec::new(), |code| field_ranges(self, code));
+    }
+
+    fn find(&self, ask: &Ask, batch: Batch<'_>, mut sink: Sink<'_, '_>) -> usize {
         sink.start(batch.len());
-        let queue = Queue::new(self, batch, |row| sink.skip(row));
-        // A margin needs the runner-up too, wherever it is.
-        let (take, most_cost) = match ask.take {
-            Take::Best(k) if ask.has_margin => (Take::Best(k + 1), f64::MAX),
-            take => (take, greatest_cost(ask.radius)),
-        };
-        let seen = Seen::new(if self.sole_blocks.is_empty() { 0 } else { self.shapes.paths.blocks() });
-        let walker = Walker { catalog: self, ask, take, most_cost, seen };
-        dispatch!(self.shapes.cpu, |machine| walker.find(machine, batch, &queue, sink));
+        let queue = Queue::new(self, batch, |row, is_usable| sink.skip(row, is_usable));
+        dispatch!(self.shapes.cpu, |machine| self.find_in_packets(machine, ask, batch, &queue, sink))
     }
 }
 
@@ -44,184 +46,111 @@ fn greatest_cost(radius: f64) -> f64 {
     cost
 }
 
-/// The blocks that a packet has measured, where it can meet one twice.
-struct Seen {
-    words: Vec<Cell<u64>>,
-}
-
-impl Seen {
-    fn new(blocks: usize) -> Self {
-        Self { words: vec![Cell::new(0); blocks.div_ceil(64)] }
-    }
-
+impl<G: Ruler<D>, const D: usize> Catalog<G, D> {
     #[inline(always)]
-    fn has(&self, block: u32) -> bool {
-        self.words.get(block as usize / 64).is_some_and(|word| word.get() >> (block % 64) & 1 == 1)
-    }
-
-    #[inline(always)]
-    fn flip(&self, block: u32) {
-        self.words[block as usize / 64].update(|word| word ^ 1 << (block % 64));
-    }
-}
-
-struct Walker<'a, G, const D: usize> {
-    catalog: &'a Catalog<G, D>,
-    ask: &'a Ask,
-    take: Take,
-    most_cost: f64,
-    seen: Seen,
-}
-
-impl<G: Ruler<D>, const D: usize> Walker<'_, G, D> {
-    #[inline(always)]
-    fn find<M: Machine>(&self, machine: M, batch: Batch<'_>, queue: &Queue, mut sink: Sink<'_, '_>) {
-        let mut strips = Vec::new();
+    fn find_in_packets<M: Machine>(
+        &self,
+        machine: M,
+        ask: &Ask,
+        batch: Batch<'_>,
+        queue: &Queue,
+        mut sink: Sink<'_, '_>,
+    ) -> usize {
+        let (take, role) = match sink {
+            Sink::Best(k, _) => {
+                (Take::Best(k + usize::from(ask.has_margin)), ask.is_scored.then_some(Role::Score))
+            }
+            Sink::Lists(_) => (Take::All, ask.is_scored.then_some(Role::Score)),
+            Sink::Counts(_) => (Take::Count, None),
+            Sink::Totals(_) => (Take::Total, Some(Role::Term)),
+        };
+        let judge = ask.code().map(|code| Judge::new(machine, ask, code, role.unwrap_or(Role::Filter)));
+        let (mut walker, mut strips) = (Walker::new(machine, self, ask, take, judge), Vec::new());
         for _ in 0..queue.order.len().div_ceil(LANES).min(MOST_STRIPS) {
-            strips.push(Strip::<M, G>::empty(machine, Collector::new(machine, self.take)));
+            strips.push(Strip::<M, G>::empty(machine, Collector::new(machine, take)));
         }
-        let (mut pace, mut fetched, mut met) = (Pace::START, Vec::new(), Vec::new());
-        for order in queue.order.chunks(FETCHED_ROWS) {
-            queue.fetch(order, &mut fetched);
+        let (radius_cost, is_by_distance) =
+            (greatest_cost(ask.radius), matches!(take, Take::Best(_)) && !ask.is_scored);
+        let (mut pace, mut fetched, mut scanned) = (Pace::new(ask.code().is_some()), Vec::new(), 0);
+        for start in (0..queue.order.len()).step_by(FETCHED_ROWS) {
+            fetched.clear();
+            fetched.extend(queue.rows(start..start + FETCHED_ROWS).copied());
             let (mut waiting, unit) = (&fetched[..], G::unit_lengths(fetched[0].point[1])[1]);
             while let Some(first) = waiting.first() {
-                let parts = self.catalog.parts_of(first.key);
+                let parts = self.parts_of(first.key);
                 let (len, budget) = pace.next(waiting, parts.len());
                 let (rows, later) = waiting.split_at(len);
-                sink.prefetch(rows);
+                let coming = start + FETCHED_ROWS + fetched.len() - waiting.len();
+                queue.rows(coming..coming + len).for_each(prefetch);
+                sink.prefetch(&later[..later.len().min(len)]);
 
                 let bounds = bounds_of(rows);
-                let (centre, strips) = (G::centre(bounds.centre()), &mut strips[..len.div_ceil(LANES)]);
-                let guess = if matches!(self.take, Take::Best(_)) {
-                    pace.guess(parts.len()) * unit
-                } else {
-                    f64::INFINITY
-                };
-                let most_cost = self.most_cost.min(guess * guess);
+                let (mut centre, strips) = (G::centre(bounds.centre()), &mut strips[..len.div_ceil(LANES)]);
+                let guess = if is_by_distance { pace.guess(parts.len()) * unit } else { f64::INFINITY };
+                let mut most_cost = radius_cost.min(guess * guess);
                 for (strip, rows) in strips.iter_mut().zip(rows.chunks(LANES)) {
                     strip.load(machine, rows, batch.ids, &centre, most_cost);
                 }
+                walker.load(&batch, rows, strips);
                 let is_narrow = bounds.extent() == 0.0;
                 let budget = if is_narrow { usize::MAX } else { budget };
-                let (measured, limit) = self.walk(machine, centre, strips, (parts, budget), &mut met);
-                met.drain(..).for_each(|block| self.seen.flip(block));
+
+                let Walk { measured, reach } = loop {
+                    let walk = walker.walk(&mut centre, strips, parts.clone(), budget);
+                    // Rows that did not fill their ranks may need a wider look.
+                    let can_widen = most_cost < radius_cost || (ask.has_margin && most_cost < f64::MAX);
+                    if walk.measured > budget
+                        || !is_by_distance
+                        || !can_widen
+                        || !widen(machine, strips, most_cost, radius_cost)
+                    {
+                        break walk;
+                    }
+                    most_cost = if most_cost < radius_cost { radius_cost } else { f64::MAX };
+                };
                 if measured > budget {
                     pace.gave_up(&bounds);
                     continue;
                 }
-                let mut cutoffs = machine.splat64(0.0);
-                for strip in strips.iter() {
-                    cutoffs = cutoffs.greater(strip.collector.cutoffs);
-                }
-                if most_cost < self.most_cost && cutoffs.less_bits(machine.splat64(most_cost)) != u8::MAX {
-                    pace.guessed_short();
-                    continue;
-                }
-                pace.finished(rows, later.first(), is_narrow, measured, limit / unit);
+                pace.finished(rows, later.first(), is_narrow, measured, reach / unit);
+                scanned += if measured >= self.shapes_of(first.key) { len } else { 0 };
 
                 for (strip, rows) in strips.iter_mut().zip(rows.chunks(LANES)) {
-                    if !sink.write(machine, self.ask, rows, &mut strip.collector) {
-                        return;
+                    if !sink.write(machine, ask, rows, strip) {
+                        return scanned;
                     }
                 }
                 waiting = later;
             }
         }
-    }
-
-    /// Offers the strips every block of `parts` that could matter to a row. Returns how many it
-    /// measured, and how far it had to look. It stops as soon as they are over the budget.
-    #[inline(always)]
-    fn walk<M: Machine>(
-        &self,
-        machine: M,
-        mut centre: G::Centre,
-        strips: &mut [Strip<M, G>],
-        (parts, budget): (Range<usize>, usize),
-        met: &mut Vec<u32>,
-    ) -> (usize, f64) {
-        let (catalog, mut limit, mut measured) = (self.catalog, limit_of(machine, strips), 0);
-        catalog.tree.search(
-            machine,
-            Route { leaves: Some(parts), is_nearest_first: matches!(self.take, Take::Best(_)) },
-            limit,
-            #[inline(always)]
-            |node, boxes| {
-                let floors = G::floors(machine, &mut centre, boxes);
-                let Some(sole_blocks) =
-                    catalog.sole_blocks.get(node).filter(|_| node >= catalog.blocks.len().div_ceil(LANES))
-                else {
-                    return floors;
-                };
-                let mut least = [f64::NEG_INFINITY; LANES];
-                for lane in 0..LANES {
-                    if sole_blocks[lane] != NO_BLOCK && self.seen.has(sole_blocks[lane]) {
-                        least[lane] = f64::INFINITY;
-                    }
-                }
-                floors.greater(machine.f64s(least))
-            },
-            #[inline(always)]
-            |part| {
-                let block = catalog.blocks[part];
-                if !catalog.sole_blocks.is_empty() {
-                    if self.seen.has(block) {
-                        return limit;
-                    }
-                    self.seen.flip(block);
-                    met.push(block);
-                }
-                measured += 1;
-                if measured > budget {
-                    return f64::NEG_INFINITY;
-                }
-                let (shape, mut has_fallen) = (catalog.shapes.get(block, self.ask.is_boundary), false);
-                for strip in strips.iter_mut() {
-                    let costs = catalog.shapes.costs(machine, strip, &shape);
-                    has_fallen |= self.offer(machine, strip, block, costs);
-                }
-                if has_fallen {
-                    limit = limit_of(machine, strips);
-                }
-                limit
-            },
-        );
-        (measured, limit)
-    }
-
-    /// Offers a block and its copies to the rows that do not exclude them. Returns whether the
-    /// cutoffs may have fallen.
-    #[inline(always)]
-    fn offer<M: Machine>(&self, machine: M, strip: &mut Strip<M, G>, mut block: u32, costs: M::F64) -> bool {
-        let (zero, none, mut has_fallen) = (machine.splat64(0.0), machine.splat64(f64::INFINITY), false);
-        // Copies come in block order, so once a row has had k of them the rest lose.
-        let mut taken = zero;
-        loop {
-            let mut offered = costs;
-            if let Some(ids) = &self.ask.ids {
-                let id = machine.splat64(Key::number(ids[block as usize]).into());
-                offered = id.if_less(strip.ids, costs, strip.ids.if_less(id, costs, none));
-            }
-            has_fallen |= strip.collector.offer(offered, block);
-            let Some(copy) = self.catalog.next_copy(block) else { return has_fallen };
-            taken = taken + offered.if_less(none, machine.splat64(1.0), zero);
-            let wanted = if let Take::Best(k) = self.take { machine.splat64(k as f64) } else { none };
-            if taken.less_bits(wanted) & !strip.collector.cutoffs.less_bits(costs) == 0 {
-                return has_fallen;
-            }
-            block = copy;
-        }
+        scanned
     }
 }
 
-/// The floor from which a box holds nothing for any row.
+/// After a walk up to `tried`: lets every row look as far as the radius, or if it has, lets those
+/// with a match look anywhere for a runner-up. Returns whether any needs to.
 #[inline(always)]
-fn limit_of<M: Machine, G: Ruler<D>, const D: usize>(machine: M, strips: &[Strip<M, G>]) -> f64 {
-    let (zero, mut limits) = (machine.splat64(0.0), machine.splat64(0.0));
-    for strip in strips {
-        limits = limits.greater(strip.collector.cutoffs.greater(zero).sqrt() + strip.offsets);
+fn widen<M: Machine, G: Ruler<D>, const D: usize>(
+    machine: M,
+    strips: &mut [Strip<M, G>],
+    tried: f64,
+    radius_cost: f64,
+) -> bool {
+    let mut needs_to = 0;
+    for strip in strips.iter_mut() {
+        let is_unfilled = !strip.collector.cutoffs.less_bits(machine.splat64(tried));
+        let wider = match tried < radius_cost {
+            true => machine.splat64(radius_cost),
+            false => {
+                let best = machine
+                    .f64s(strip.collector.ranks().first().map_or([f64::INFINITY; LANES], |rank| rank.costs));
+                best.if_less(machine.splat64(f64::INFINITY), machine.splat64(f64::MAX), machine.splat64(-1.0))
+            }
+        };
+        strip.most = strip.most.if_less(machine.splat64(0.0), strip.most, wider);
+        needs_to |= is_unfilled & !wider.less_bits(machine.splat64(0.0));
     }
-    limits.greatest()
+    needs_to != 0
 }
 
 /// Two boxes grow in turn, so that neither waits for the other.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::areas::Areas;
-use super::course::Course;
+use super::course::{Course, courses};
 use super::packet::Strip;
 use super::ruler::Ruler;
 use crate::Error;
@@ -17,6 +17,9 @@ use crate::segment::Ends;
 
 /// A block with more edges gets a tree of its own when it is first measured.
 const MOST_SCANNED: usize = 96;
+
+/// A longer line has a box for each run of this many edges, so that its boxes follow it.
+const RUN_EDGES: usize = 16;
 
 /// Up to this many edges for each row, rows go across the lanes. Beyond it, edges do.
 const EDGES_PER_ROW: usize = 4;
@@ -31,13 +34,15 @@ pub(super) struct Shapes<G, const D: usize> {
     edge_starts: Vec<u32>,
     area_starts: Vec<u32>,
     pub areas: Areas,
+    /// The edges of the lines and points, in order and in runs that stay within one.
+    pub runs: Vec<Range<u32>>,
     /// Whether no edge has a length, which allows a shorter formula.
     is_points: bool,
     /// The blocks that have too many edges to scan, and their trees.
     large: Vec<u32>,
     trees: Vec<OnceLock<(Edges, G)>>,
     /// One for each edge, made when a detail first needs them.
-    pub courses: OnceLock<Vec<Course>>,
+    courses: OnceLock<Vec<Course>>,
 }
 
 pub(super) struct Shape<'a> {
@@ -64,11 +69,19 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
         let (mut edge_starts, mut area_starts) = (Vec::with_capacity(paths.blocks() + 1), vec![0]);
         let (mut areas, mut large, has_areas) =
             (Areas::default(), Vec::new(), paths.has(PathKind::FirstRing));
+        let mut runs = Vec::with_capacity(paths.blocks());
         edge_starts.push(0);
         for block in 0..paths.blocks() {
             pieces.clear();
             for path in paths.of(block) {
+                let start = edges.len() + pieces.len();
                 path.edges().for_each(|edge| _ = cut_in_order::<G, D>(edge, &mut pieces));
+                let end = if path.kind == PathKind::Line { edges.len() + pieces.len() } else { start };
+                runs.extend(
+                    (start..end)
+                        .step_by(RUN_EDGES)
+                        .map(|first| first as u32..end.min(first + RUN_EDGES) as u32),
+                );
             }
             edges.extend(pieces.iter().copied().map(Edge));
             if edges.len() > MAX_ITEMS {
@@ -93,6 +106,7 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
             edge_starts,
             area_starts,
             areas,
+            runs,
             trees: large.iter().map(|_| OnceLock::new()).collect(),
             large,
             courses: OnceLock::new(),
@@ -122,19 +136,19 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
         }
     }
 
-    /// Each row's squared distance to a block. Where that is above its cutoff, it may be given as any greater.
+    /// Each row's squared distance to a block. Where that is above `most`, it may be given as any greater.
     #[inline(always)]
-    pub fn costs<M: Machine>(&self, machine: M, strip: &Strip<M, G>, shape: &Shape<'_>) -> M::F64 {
-        let (&Shape { block, edges, ref areas }, most) = (shape, strip.collector.cutoffs);
+    pub fn costs<M: Machine>(
+        &self,
+        machine: M,
+        strip: &Strip<M, G>,
+        shape: &Shape<'_>,
+        most: M::F64,
+    ) -> M::F64 {
+        let &Shape { block, edges, ref areas } = shape;
         let (mut costs, mut open) = (machine.splat64(f64::INFINITY), strip.lanes);
         if edges.len() <= EDGES_PER_ROW * strip.len {
-            for &Edge([a, b]) in edges {
-                let a = [machine.splat64(a[0]), machine.splat64(a[1])];
-                costs = costs.lesser(match self.is_points {
-                    true => G::near_cost_of_point(&strip.view, a),
-                    false => G::near_cost(&strip.view, [a, [machine.splat64(b[0]), machine.splat64(b[1])]]),
-                });
-            }
+            costs = self.near_costs(machine, strip, edges);
             open &= G::unsettled(&strip.view, costs.lesser(most));
         }
         let may_hold = !areas.is_empty();
@@ -151,6 +165,70 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
             }
         }
         machine.f64s(costs)
+    }
+
+    #[inline(always)]
+    fn near_costs<M: Machine>(&self, machine: M, strip: &Strip<M, G>, edges: &[Edge]) -> M::F64 {
+        let mut costs = machine.splat64(f64::INFINITY);
+        for &Edge([a, b]) in edges {
+            let a = [machine.splat64(a[0]), machine.splat64(a[1])];
+            costs = costs.lesser(match self.is_points {
+                true => G::near_cost_of_point(&strip.view, a),
+                false => G::near_cost(&strip.view, [a, [machine.splat64(b[0]), machine.splat64(b[1])]]),
+            });
+        }
+        costs
+    }
+
+    /// Finds the first edge that has each of the strip's latest costs. Returns the lanes that it leaves.
+    #[inline(always)]
+    pub fn find_edges_together<M: Machine>(
+        &self,
+        machine: M,
+        strip: &Strip<M, G>,
+        block: u32,
+        found: &mut [u32; LANES],
+    ) -> u8 {
+        let span = self.edges_of(block);
+        if span.len() > EDGES_PER_ROW * strip.len {
+            return u8::MAX;
+        }
+        let mut firsts = machine.splat64(span.start as f64);
+        for edge in span.rev() {
+            let costs = self.near_costs(machine, strip, &self.edges[edge..=edge]);
+            firsts = strip.costs.if_less(costs, firsts, machine.splat64(edge as f64));
+        }
+        found.iter_mut().zip(firsts.to_array()).for_each(|(found, first)| *found = first as u32);
+        G::unsettled(&strip.view, strip.costs)
+    }
+
+    /// False if no row can use a run of a large block. That is far quicker to learn than the distance
+    /// to the block, and another run leads to that if it matters.
+    #[inline(always)]
+    pub fn may_matter<M: Machine>(
+        &self,
+        machine: M,
+        strips: &[Strip<M, G>],
+        run: Range<u32>,
+        is_scored: bool,
+    ) -> bool {
+        for strip in strips.iter().filter(|_| !run.is_empty()) {
+            let most = if is_scored { strip.most } else { strip.collector.cutoffs };
+            let costs = self.near_costs(machine, strip, &self.edges[run.start as usize..run.end as usize]);
+            if !most.less_bits(costs) | (G::unsettled(&strip.view, most) & strip.lanes) != 0 {
+                return true;
+            }
+        }
+        run.is_empty()
+    }
+
+    /// Whether a block has too many edges to scan.
+    pub fn is_large(&self, block: u32) -> bool {
+        self.edges_of(block).len() > MOST_SCANNED
+    }
+
+    pub fn courses(&self) -> &[Course] {
+        self.courses.get_or_init(|| courses(self))
     }
 
     /// The first of a block's nearest edges, by its place in the block. It may miss one that costs over `most`.

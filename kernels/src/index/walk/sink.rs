@@ -1,8 +1,10 @@
 //! Where a search's findings go.
 
 use super::Ask;
-use super::collector::{Collector, Rank};
+use super::collector::Rank;
+use super::packet::Strip;
 use super::queue::Row;
+use crate::index::metric::Metric;
 use crate::lanes::{LANES, Machine, Real, Vector, prefetch};
 use crate::query::Slots;
 use crate::{BlockId, Error};
@@ -15,6 +17,7 @@ pub(crate) enum Sink<'a, 'b> {
     Best(usize, &'a mut Slots<'b>),
     Lists(&'a mut Lists),
     Counts(&'a mut [u32]),
+    Totals(&'a mut [f64]),
 }
 
 /// Each row's blocks, with the rows in the order that they were searched.
@@ -26,6 +29,7 @@ pub(crate) struct Lists {
     starts: Vec<usize>,
     blocks: Vec<Option<BlockId>>,
     distances: Vec<f64>,
+    scores: Vec<f64>,
     is_out_of_memory: bool,
 }
 
@@ -45,22 +49,25 @@ impl Lists {
             }
             copy_list(&self.blocks[from..], &mut slots.blocks[to..], count as usize);
             copy_list(&self.distances[from..], &mut slots.distances[to..], count as usize);
+            if !slots.score.is_empty() {
+                copy_list(&self.scores[from..], &mut slots.score[to..], count as usize);
+            }
             to += count as usize;
         }
     }
 
     /// Returns whether there is room for this many more entries.
     #[inline(always)]
-    fn make_room(&mut self, entries: usize) -> bool {
-        let more = (self.len + entries).saturating_sub(self.blocks.len());
-        if more > 0 {
-            let more = more.next_multiple_of(4_096);
-            self.is_out_of_memory =
-                self.blocks.try_reserve(more).and_then(|()| self.distances.try_reserve(more)).is_err();
-            if !self.is_out_of_memory {
-                self.blocks.resize(self.blocks.len() + more, None);
-                self.distances.resize(self.blocks.len(), 0.0);
-            }
+    fn make_room(&mut self, entries: usize, is_scored: bool) -> bool {
+        fn grow<T: Clone + Default>(column: &mut Vec<T>, len: usize) -> bool {
+            column.try_reserve(len - column.len()).map(|()| column.resize(len, T::default())).is_ok()
+        }
+        if self.len + entries > self.blocks.len() {
+            let len = (self.len + entries).next_multiple_of(4_096);
+            let has_grown = grow(&mut self.blocks, len)
+                && grow(&mut self.distances, len)
+                && (!is_scored || grow(&mut self.scores, len));
+            self.is_out_of_memory = !has_grown;
         }
         !self.is_out_of_memory
     }
@@ -87,11 +94,12 @@ impl Sink<'_, '_> {
     }
 
     /// Notes that a row has no blocks.
-    pub(super) fn skip(&mut self, row: usize) {
+    pub(super) fn skip(&mut self, row: usize, is_usable: bool) {
         match self {
             Self::Best(k, slots) => unmatch(slots, row * *k..(row + 1) * *k),
             Self::Lists(lists) => (lists.starts[row], lists.counts[row]) = (0, 0),
             Self::Counts(counts) => counts[row] = 0,
+            Self::Totals(totals) => totals[row] = if is_usable { 0.0 } else { f64::NAN },
         }
     }
 
@@ -100,34 +108,37 @@ impl Sink<'_, '_> {
     pub(super) fn prefetch(&self, rows: &[Row]) {
         let Self::Best(k, slots) = self else { return };
         for row in rows.iter().map(|row| row.position as usize) {
-            for entry in [row * k, row * k + k - 1] {
-                prefetch(&slots.blocks[entry]);
-                prefetch(&slots.distances[entry]);
+            prefetch(&slots.blocks[row * k]);
+            prefetch(&slots.distances[row * k]);
+            if *k > 1 {
+                prefetch(&slots.blocks[row * k + k - 1]);
+                prefetch(&slots.distances[row * k + k - 1]);
             }
+            slots.score.get(row * k).into_iter().for_each(prefetch);
         }
     }
 
     /// Writes a strip's findings. Returns false if there is no room for them.
     #[inline(always)]
-    pub(super) fn write<M: Machine>(
+    pub(super) fn write<M: Machine, G: Metric>(
         &mut self,
         machine: M,
         ask: &Ask,
         rows: &[Row],
-        collector: &mut Collector<M>,
+        strip: &mut Strip<M, G>,
     ) -> bool {
         let rows = (0..LANES).zip(rows.iter().map(|row| row.position as usize));
-        let counts = collector.counts.to_array();
-        let ranks = collector.ranks();
+        let sums = strip.collector.sums.to_array();
+        let ranks = strip.collector.ranks();
         if let (Self::Best(k, slots), true) = (&mut *self, ask.has_margin) {
-            for (lane, row) in rows.clone() {
-                let distance =
-                    |rank: usize| ranks.get(rank).map_or(f64::INFINITY, |rank| rank.costs[lane].sqrt());
-                for (rank, margin) in slots.margin[row * *k..][..*k].iter_mut().enumerate() {
-                    let (own, next) = (distance(rank), distance(rank + 1));
-                    *margin = if own <= ask.radius && next < f64::INFINITY { next - own } else { f64::NAN };
-                }
-            }
+            rows.clone()
+                .for_each(|(lane, row)| write_margins(ask, ranks, lane, &mut slots.margin[row * *k..][..*k]));
+        }
+        // The inputs are spent, so their room can hold the scores.
+        let scores = &mut strip.inputs;
+        scores.clear();
+        if ask.is_scored {
+            swap_scores_for_costs(ranks, &mut strip.scored, scores);
         }
         let found = to_results(machine, ranks, ask.radius).to_array();
         match self {
@@ -135,24 +146,70 @@ impl Sink<'_, '_> {
                 let ranks = &ranks[..ranks.len().min(*k)];
                 for (lane, row) in rows {
                     copy_lane(ranks, lane, &mut slots.blocks[row * *k..], &mut slots.distances[row * *k..]);
+                    (0..ranks.len().min(scores.len()))
+                        .for_each(|rank| slots.score[row * *k + rank] = scores[rank][lane]);
                     if ranks.len() < *k {
                         unmatch(slots, row * *k + ranks.len()..(row + 1) * *k);
                     }
                 }
             }
             Self::Lists(lists) => {
-                if !lists.make_room(rows.len() * ranks.len()) {
+                if !lists.make_room(rows.len() * ranks.len(), ask.is_scored) {
                     return false;
                 }
                 for (lane, row) in rows {
                     copy_lane(ranks, lane, &mut lists.blocks[lists.len..], &mut lists.distances[lists.len..]);
+                    (0..scores.len()).for_each(|rank| lists.scores[lists.len + rank] = scores[rank][lane]);
                     (lists.starts[row], lists.counts[row]) = (lists.len, found[lane] as u32);
                     lists.len += found[lane] as u32 as usize;
                 }
             }
-            Self::Counts(all_counts) => rows.for_each(|(lane, row)| all_counts[row] = counts[lane] as u32),
+            Self::Counts(counts) => rows.for_each(|(lane, row)| counts[row] = sums[lane] as u32),
+            Self::Totals(totals) => rows.for_each(|(lane, row)| totals[row] = sums[lane]),
         }
         true
+    }
+}
+
+/// The score that a rank stands for; see [`super::judge::Judge`].
+fn score_of(ranked: f64) -> f64 {
+    if ranked < f64::MAX {
+        ranked
+    } else if ranked == f64::MAX {
+        f64::INFINITY
+    } else {
+        f64::NAN
+    }
+}
+
+#[inline(always)]
+fn write_margins(ask: &Ask, ranks: &[Rank], lane: usize, margins: &mut [f64]) {
+    let cost = |rank: usize| ranks.get(rank).map_or(f64::INFINITY, |rank| rank.costs[lane]);
+    for (rank, margin) in margins.iter_mut().enumerate() {
+        let (own, next) = (cost(rank), cost(rank + 1));
+        *margin = match ask.is_scored {
+            _ if next == f64::INFINITY => f64::NAN,
+            true if own == next => 0.0,
+            true => score_of(next) - score_of(own),
+            false if own.sqrt() <= ask.radius => next.sqrt() - own.sqrt(),
+            false => f64::NAN,
+        };
+    }
+}
+
+fn swap_scores_for_costs(
+    ranks: &mut [Rank],
+    scored: &mut [(u32, [f64; LANES])],
+    scores: &mut Vec<[f64; LANES]>,
+) {
+    scored.sort_unstable_by_key(|&(block, _)| block);
+    for rank in ranks {
+        scores.push(rank.costs.map(score_of));
+        for lane in 0..LANES {
+            let at = scored.partition_point(|&(block, _)| f64::from(block) < rank.blocks[lane]);
+            rank.costs[lane] =
+                if rank.costs[lane] < f64::INFINITY { scored[at].1[lane] } else { f64::INFINITY };
+        }
     }
 }
 
@@ -181,5 +238,6 @@ fn copy_lane(results: &[Rank], lane: usize, blocks: &mut [Option<BlockId>], dist
 fn unmatch(slots: &mut Slots<'_>, entries: std::ops::Range<usize>) {
     slots.blocks[entries.clone()].fill(None);
     slots.distances[entries.clone()].fill(f64::INFINITY);
+    slots.score.get_mut(entries.clone()).unwrap_or_default().fill(f64::NAN);
     slots.margin.get_mut(entries).unwrap_or_default().fill(f64::NAN);
 }

@@ -113,6 +113,11 @@ impl Ruler<3> for Globe {
         best
     }
 
+    fn distance(point: [f64; 2], vertex: [f64; 2]) -> f64 {
+        let [point, vertex] = [point, vertex].map(|[lon, lat]| [Self::wrap(lon), lat]);
+        Viewpoint::new(point).distance_sq([vertex; 2]).sqrt()
+    }
+
     #[inline(always)]
     fn near_foot<R: Real>(map: &FlatMap<R>, ends: Ends<R>) -> Foot<R> {
         map.foot(ends)
@@ -170,7 +175,7 @@ mod tests {
                 [random.between(-180.0, 180.0), random.between(-90.0, 90.0)]
             };
             let near = |random: &mut crate::margins::Random, [lon, lat]: [f64; 2]| {
-                let reach = 10f64.powf(random.between(-12.0, 2.5));
+                let reach = 10f64.powf(random.between(-20.0, 2.5).max(random.between(-60.0, 2.5)));
                 let [east, north] = random.point(reach);
                 [(lon + east).clamp(-180.0, 180.0), (lat + north).clamp(-90.0, 90.0)]
             };

@@ -61,6 +61,10 @@ impl Ruler<2> for Plane {
         Self::cost_of_point(point, vertex)
     }
 
+    fn distance(point: [f64; 2], vertex: [f64; 2]) -> f64 {
+        Self::cost_of_point(&point, vertex).sqrt()
+    }
+
     #[inline(always)]
     fn near_foot<R: Real>(point: &[R; 2], ends: Ends<R>) -> Foot<R> {
         Segment::new(ends).foot(*point)
