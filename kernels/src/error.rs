@@ -68,6 +68,16 @@ pub enum Error {
     /// A formula cannot be read, or does not suit the columns. The message points at the place.
     #[error("{0}")]
     Formula(String),
+    /// A formula uses a column of text as numbers, and one value is not.
+    #[error("`{column}` is used as a number, but row {row} (from 0) holds {text:?}")]
+    NotANumber {
+        /// As the formula writes it.
+        column: String,
+        /// The position of the block or point.
+        row: usize,
+        /// The start of the value.
+        text: String,
+    },
     /// No detail has this name.
     #[error("unknown detail `{0}`; choose from closest, along, fraction, side, bearing, inside and margin")]
     UnknownDetail(String),

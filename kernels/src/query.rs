@@ -23,7 +23,7 @@ use rows::Checked;
 pub use rows::Rows;
 
 use crate::formula::{self, Typed};
-use crate::index::walk::{Ask, Finder, Layout, Lists, Sink};
+use crate::index::walk::{Ask, Finder, Layout, Lists, Queue, Sink};
 use crate::{Error, Index, Kernel, Planar, Points, Space};
 
 /// The rows that are put in spatial order at once, and the most entries that they may have. Twice
@@ -160,16 +160,16 @@ impl<S: Space> Query<S> {
     fn fill(&self, rows: Batch<'_>, answers: &mut Answers) -> Result<(), Error> {
         answers.k = 0;
         answers.offsets.clear();
-        let span = |is_asked: bool| 0..if is_asked { rows.len() } else { 0 };
-        let counts = answers::fit(&mut answers.counts, span(matches!(self.plan, Plan::Count(_))))?;
-        let totals = answers::fit(&mut answers.totals, span(matches!(self.plan, Plan::Total(_))))?;
+        let len = |is_asked: bool| if is_asked { rows.len() } else { 0 };
+        let counts = answers::fit(&mut answers.counts, len(matches!(self.plan, Plan::Count(_))))?;
+        let totals = answers::fit(&mut answers.totals, len(matches!(self.plan, Plan::Total(_))))?;
         let scanned_rows = match &self.plan {
-            Plan::Plain(index) => self.fill_best(rows, 1, answers, |tile, slots| {
+            Plan::Plain(index) => self.fill_best(rows, 1, answers, |tile, slots, _| {
                 let points = Points::<S>::of_columns(tile.x, tile.y);
                 index.within(self.ask.radius)?.nearest_into(points, slots.blocks, slots.distances).map(|()| 0)
             })?,
-            &Plan::Best(k, ref finder) => self.fill_best(rows, k, answers, |tile, slots| {
-                Ok(finder.find(&self.ask, tile, Sink::Best(k, slots)))
+            &Plan::Best(k, ref finder) => self.fill_best(rows, k, answers, |tile, slots, queue| {
+                Ok(finder.find(&self.ask, tile, Sink::Best(k, slots), queue))
             })?,
             Plan::All(finder) => self.fill_all(&**finder, rows, answers)?,
             Plan::Count(finder) => self.fill_rows(&**finder, rows, counts, |counts| Sink::Counts(counts)),
@@ -191,15 +191,15 @@ impl<S: Space> Query<S> {
         rows: Batch<'_>,
         k: usize,
         answers: &mut Answers,
-        find: impl Fn(Batch<'_>, &mut Slots<'_>) -> Result<usize, Error> + Send + Sync,
+        find: impl Fn(Batch<'_>, &mut Slots<'_>, &mut Queue) -> Result<usize, Error> + Send + Sync,
     ) -> Result<usize, Error> {
         answers.k = k;
         let mut slots = answers.slots(0, rows.len().saturating_mul(k), self.columns())?;
         let tasks = self
             .tiles(rows, TILE_ROWS.min(TILE_ENTRIES / k))
             .map(|tile| (tile, slots.take_front(tile.len() * k)));
-        self.run(tasks.collect(), |(tile, mut slots)| {
-            let scanned = find(tile, &mut slots)?;
+        self.run(tasks.collect(), |queue, (tile, mut slots)| {
+            let scanned = find(tile, &mut slots, queue)?;
             self.describe(tile, Layout::Width(k), slots).map(|()| scanned)
         })
         .sum()
@@ -207,26 +207,28 @@ impl<S: Space> Query<S> {
 
     /// A tile's lists are made in spatial order. Once their lengths are known, they are copied to their places.
     fn fill_all(&self, finder: &dyn Finder, rows: Batch<'_>, answers: &mut Answers) -> Result<usize, Error> {
-        answers::fit(&mut answers.offsets, 0..rows.len() + 1)?[0] = 0;
+        answers::fit(&mut answers.offsets, rows.len() + 1)?[0] = 0;
         let tiles: Vec<_> = self.tiles(rows, TILE_ROWS / 2).collect();
         let (mut lists, mut entries, mut done, mut scanned) =
-            (vec![Lists::default(); self.threads(rows)], 0, 0, 0);
+            (vec![<(Lists, Queue)>::default(); self.threads(rows)], 0, 0, 0);
         for tiles in tiles.chunks(lists.len()) {
             scanned += self
-                .run(tiles.iter().zip(&mut lists).collect(), |(&tile, lists)| {
-                    let scanned = finder.find(&self.ask, tile, Sink::Lists(lists));
+                .run(tiles.iter().zip(&mut lists).collect(), |_, (&tile, (lists, queue))| {
+                    let scanned = finder.find(&self.ask, tile, Sink::Lists(lists), queue);
                     lists.check().map(|()| scanned)
                 })
                 .sum::<Result<usize, Error>>()?;
             let first = entries;
-            for &count in lists[..tiles.len()].iter().flat_map(|lists| &lists.counts) {
+            for &count in lists[..tiles.len()].iter().flat_map(|(lists, _)| &lists.counts) {
                 (entries, done) = (entries + count as usize, done + 1);
                 answers.offsets[done] = entries as u64;
             }
             let mut slots = answers.slots(first, entries, self.columns())?;
-            let tasks =
-                tiles.iter().zip(&lists).map(|(&tile, lists)| (tile, lists, slots.take_front(lists.len)));
-            self.run(tasks.collect(), |(tile, lists, mut slots)| {
+            let tasks = tiles
+                .iter()
+                .zip(&lists)
+                .map(|(&tile, (lists, _))| (tile, lists, slots.take_front(lists.len)));
+            self.run(tasks.collect(), |_, (tile, lists, mut slots)| {
                 lists.copy_to(&mut slots);
                 self.describe(tile, Layout::Counts(&lists.counts), slots)
             })
@@ -245,7 +247,8 @@ impl<S: Space> Query<S> {
     ) -> usize {
         let tasks =
             self.tiles(rows, TILE_ROWS).map(|tile| (tile, answers::take_front(&mut column, tile.len())));
-        self.run(tasks.collect(), |(tile, column)| finder.find(&self.ask, tile, sink(column))).sum()
+        self.run(tasks.collect(), |queue, (tile, column)| finder.find(&self.ask, tile, sink(column), queue))
+            .sum()
     }
 
     fn describe(&self, rows: Batch<'_>, layout: Layout<'_>, slots: Slots<'_>) -> Result<(), Error> {
@@ -273,11 +276,14 @@ impl<S: Space> Query<S> {
     fn run<T: Send, R: Send>(
         &self,
         tasks: Vec<T>,
-        work_on: impl Fn(T) -> R + Send + Sync,
+        work_on: impl Fn(&mut Queue, T) -> R + Send + Sync,
     ) -> std::vec::IntoIter<R> {
         let outcomes: Vec<_> = match self.is_parallel && tasks.len() > 1 {
-            true => tasks.into_par_iter().map(work_on).collect(),
-            false => tasks.into_iter().map(work_on).collect(),
+            true => tasks.into_par_iter().map_init(Queue::default, work_on).collect(),
+            false => {
+                let mut queue = Queue::default();
+                tasks.into_iter().map(|task| work_on(&mut queue, task)).collect()
+            }
         };
         outcomes.into_iter()
     }

@@ -76,6 +76,8 @@ fn a_mistake_has_a_caret_and_the_nearest_name() {
         "in `score`: the points have no column `lane`; did you mean `point.lanes`?\n    \
          block.Größe + point.lane * 2\n                  ^^^^^^^^^^"
     );
+    let not_a_number = Error::NotANumber { column: "point.name".into(), row: 0, text: "O'Farrell St".into() };
+    assert_eq!(value("point.name + 1"), Err(not_a_number));
     let cases = [
         ("distanse < 5", "did you mean `distance`?", "distanse"),
         ("lanes > 1", "did you mean `block.lanes`?", "lanes"),
@@ -94,7 +96,6 @@ fn a_mistake_has_a_caret_and_the_nearest_name() {
         ("block.name < 'Elm'", "text can only be compared", "'Elm'"),
         ("block.name in ('Elm', 2)", "a list of text", "2"),
         ("block.lanes == '2'", "holds numbers, not text", "block.lanes"),
-        ("point.name + 1", "row 0 (from 0) holds \"O'Farrell St\"", "point.name"),
         ("block.gap == null", "write `is null`", "null"),
         ("block.gap is 1", "expected `null`", "1"),
         ("distance + 1 and true", "where a condition", "distance + 1"),

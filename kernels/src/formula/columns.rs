@@ -139,10 +139,8 @@ impl Source {
             (Column::Text(values), Use::Number) => {
                 let parse = |(row, value): (usize, &Option<&str>)| {
                     number_in(value.unwrap_or_default()).ok_or_else(|| {
-                        let value: String = value.unwrap_or_default().chars().take(40).collect();
-                        mistake(format!(
-                            "`{spelt}` is used as a number, but row {row} (from 0) holds {value:?}"
-                        ))
+                        let text = value.unwrap_or_default().chars().take(40).collect();
+                        Error::NotANumber { column: spelt.clone(), row, text }
                     })
                 };
                 values.iter().enumerate().map(parse).collect::<Result<_, _>>()?

@@ -93,7 +93,8 @@ fn sort_along(
     let steps = key_bits.div_ceil(8);
     let keyed =
         items.iter().map(|&item| [curve.position(centre(item), steps) >> (8 * steps - key_bits), item]);
-    let keyed = radix_sort(keyed.collect(), key_bits);
+    let mut keyed = keyed.collect();
+    radix_sort(&mut keyed, &mut Vec::new(), key_bits);
     items.iter_mut().zip(&keyed).for_each(|(item, pair)| *item = pair[1]);
 
     let mut start = 0;
@@ -110,21 +111,19 @@ fn sort_along(
     }
 }
 
-/// Sorts pairs by their first value.
-pub(super) fn radix_sort(mut pairs: Vec<[u32; 2]>, key_bits: u32) -> Vec<[u32; 2]> {
+/// Sorts pairs by their first value, with `spare` as room.
+pub(super) fn radix_sort(pairs: &mut Vec<[u32; 2]>, spare: &mut Vec<[u32; 2]>, key_bits: u32) {
     if pairs.len() < FEWEST_FOR_RADIX {
-        pairs.sort_unstable();
-        return pairs;
+        return pairs.sort_unstable();
     }
     let passes = key_bits.div_ceil(RADIX_BITS);
     let digit_bits = key_bits.div_ceil(passes);
-    let mut sorted = vec![[0; 2]; pairs.len()];
+    spare.resize(pairs.len(), [0; 2]);
     for shift in (0..passes).map(|pass| pass * digit_bits) {
         let digit = |pair: &[u32; 2]| (pair[0] >> shift) as usize & ((1 << digit_bits) - 1);
-        counting_sort(pairs.iter().map(|pair| (digit(pair), *pair)), 1 << digit_bits, &mut sorted);
-        std::mem::swap(&mut pairs, &mut sorted);
+        counting_sort(pairs.iter().map(|pair| (digit(pair), *pair)), 1 << digit_bits, spare);
+        std::mem::swap(pairs, spare);
     }
-    pairs
 }
 
 /// Writes the items to `sorted` in the order of their keys, and otherwise as they come. Returns

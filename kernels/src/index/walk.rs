@@ -21,6 +21,7 @@ mod walker;
 
 use std::sync::Arc;
 
+pub(crate) use queue::Queue;
 pub(crate) use sink::{Lists, Sink};
 
 use super::globe::Globe;
@@ -82,7 +83,7 @@ pub(crate) trait Finder: Send + Sync {
     fn survey(&self, ask: &mut Ask);
 
     /// Returns the number of rows for which it measured every block.
-    fn find(&self, ask: &Ask, rows: Batch<'_>, sink: Sink<'_, '_>) -> usize;
+    fn find(&self, ask: &Ask, rows: Batch<'_>, sink: Sink<'_, '_>, queue: &mut Queue) -> usize;
 }
 
 pub(super) fn geometry(paths: &Arc<Paths>, is_planar: bool, cpu: Cpu) -> Result<Arc<dyn Geometry>, Error> {

@@ -138,22 +138,29 @@ impl Answers {
         let span = |detail| if details.contains(&detail) { first..entries } else { 0..0 };
         let [closest_x, closest_y] = &mut self.closest;
         Ok(Slots {
-            blocks: fit(&mut self.matches.blocks, first..entries)?,
-            distances: fit(&mut self.matches.distances, first..entries)?,
-            closest: [fit(closest_x, span(Detail::Closest))?, fit(closest_y, span(Detail::Closest))?],
-            score: fit(&mut self.score, if is_scored { first..entries } else { 0..0 })?,
-            along: fit(&mut self.along, span(Detail::Along))?,
-            fraction: fit(&mut self.fraction, span(Detail::Fraction))?,
-            side: fit(&mut self.side, span(Detail::Side))?,
-            bearing: fit(&mut self.bearing, span(Detail::Bearing))?,
-            inside: fit(&mut self.inside, span(Detail::Inside))?,
-            margin: fit(&mut self.margin, span(Detail::Margin))?,
+            blocks: reach(&mut self.matches.blocks, first..entries)?,
+            distances: reach(&mut self.matches.distances, first..entries)?,
+            closest: [reach(closest_x, span(Detail::Closest))?, reach(closest_y, span(Detail::Closest))?],
+            score: reach(&mut self.score, if is_scored { first..entries } else { 0..0 })?,
+            along: reach(&mut self.along, span(Detail::Along))?,
+            fraction: reach(&mut self.fraction, span(Detail::Fraction))?,
+            side: reach(&mut self.side, span(Detail::Side))?,
+            bearing: reach(&mut self.bearing, span(Detail::Bearing))?,
+            inside: reach(&mut self.inside, span(Detail::Inside))?,
+            margin: reach(&mut self.margin, span(Detail::Margin))?,
         })
     }
 }
 
-/// Makes `column` end where `span` does, and returns that part.
-pub(super) fn fit<T: Clone + Default>(column: &mut Vec<T>, span: Range<usize>) -> Result<&mut [T], Error> {
+/// Makes `column` this long.
+pub(super) fn fit<T: Clone + Default>(column: &mut Vec<T>, len: usize) -> Result<&mut [T], Error> {
+    column.truncate(len);
+    reach(column, 0..len)
+}
+
+/// Makes `column` hold `span`, and returns that part. An empty span also ends the column; short of
+/// that, what it held stays in place and need not be cleared again.
+fn reach<T: Clone + Default>(column: &mut Vec<T>, span: Range<usize>) -> Result<&mut [T], Error> {
     let is_new = column.capacity() == 0;
     column.try_reserve(span.end.saturating_sub(column.len())).map_err(|_| Error::TooManyResults(span.end))?;
     if is_new {
@@ -161,7 +168,7 @@ pub(super) fn fit<T: Clone + Default>(column: &mut Vec<T>, span: Range<usize>) -
         column.shrink_to_fit();
         *column = vec![T::default(); span.end];
     }
-    column.resize(span.end, T::default());
+    column.resize(if span.is_empty() { span.end } else { span.end.max(column.len()) }, T::default());
     Ok(&mut column[span])
 }
 

@@ -22,17 +22,20 @@ pub(super) struct Row {
     pub key: u32,
 }
 
-/// The rows that can have an answer, and the order to take them in.
-pub(super) struct Queue {
+/// The rows that can have an answer, and the order to take them in. Its room serves tile after tile,
+/// since fresh pages cost as much as sorting.
+#[derive(Clone, Default)]
+pub(crate) struct Queue {
+    spare: Vec<[u32; 2]>,
     rows: Vec<Row>,
     /// Places among `rows`, each after its rank.
-    pub order: Vec<[u32; 2]>,
+    pub(super) order: Vec<[u32; 2]>,
 }
 
 impl Queue {
     /// The rows at these places in the order, as far as it goes.
     #[inline(always)]
-    pub fn rows(&self, places: std::ops::Range<usize>) -> impl Iterator<Item = &Row> {
+    pub(super) fn rows(&self, places: std::ops::Range<usize>) -> impl Iterator<Item = &Row> {
         self.order[places.start.min(self.order.len())..places.end.min(self.order.len())]
             .iter()
             .map(|&[_, row]| &self.rows[row as usize])
@@ -41,14 +44,19 @@ impl Queue {
     /// `skip` is shown the rows that are left out, with whether each is usable.
     ///
     /// One sort orders by both: each key has ranks in proportion to its parts, and shares them out along the curve.
-    pub fn new<G: Ruler<D>, const D: usize>(
+    pub(super) fn fill<G: Ruler<D>, const D: usize>(
+        &mut self,
         catalog: &Catalog<G, D>,
         batch: Batch<'_>,
         mut skip: impl FnMut(usize, bool),
-    ) -> Self {
+    ) {
         let part_bits = catalog.blocks.len().next_power_of_two().ilog2();
         let finer_bits = (batch.len().max(1).ilog2() + 4).saturating_sub(part_bits);
-        let (mut rows, mut ranked) = (Vec::with_capacity(batch.len()), Vec::with_capacity(batch.len()));
+        let Self { rows, order: ranked, spare } = self;
+        rows.clear();
+        rows.reserve(batch.len());
+        ranked.clear();
+        ranked.reserve(batch.len());
         for (position, (&x, &y)) in batch.x.iter().zip(&batch.y).enumerate() {
             let (point, key) = ([G::wrap(x), y], batch.keys.map_or(1, |keys| Key::number(keys[position])));
             let parts = catalog.parts_of(key);
@@ -62,7 +70,7 @@ impl Queue {
             ranked.push([rank as u32, rows.len() as u32]);
             rows.push(Row { point, position: position as u32, key });
         }
-        let mut ranked = hilbert::radix_sort(ranked, (part_bits + finer_bits).max(1));
+        hilbert::radix_sort(ranked, spare, (part_bits + finer_bits).max(1));
 
         let mut start = 0;
         while let Some(&[rank, position]) = ranked.get(start + TIED_ROWS) {
@@ -77,6 +85,5 @@ impl Queue {
             start = run.end;
             ranked[run].iter_mut().zip(positions).for_each(|(pair, position)| pair[1] = position);
         }
-        Self { rows, order: ranked }
     }
 }

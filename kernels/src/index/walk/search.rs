@@ -30,10 +30,10 @@ impl<G: Ruler<D>, const D: usize> Finder for Catalog<G, D> {
         ask.field_ranges = ask.code().map_or(Vec::new(), |code| field_ranges(self, code));
     }
 
-    fn find(&self, ask: &Ask, batch: Batch<'_>, mut sink: Sink<'_, '_>) -> usize {
+    fn find(&self, ask: &Ask, batch: Batch<'_>, mut sink: Sink<'_, '_>, queue: &mut Queue) -> usize {
         sink.start(batch.len());
-        let queue = Queue::new(self, batch, |row, is_usable| sink.skip(row, is_usable));
-        dispatch!(self.shapes.cpu, |machine| self.find_in_packets(machine, ask, batch, &queue, sink))
+        queue.fill(self, batch, |row, is_usable| sink.skip(row, is_usable));
+        dispatch!(self.shapes.cpu, |machine| self.find_in_packets(machine, ask, batch, queue, sink))
     }
 }
 
