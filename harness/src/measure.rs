@@ -250,7 +250,8 @@ pub fn buffers(workload: &Workload, rows: &Rows) -> Answers {
         Some(task) => task.k().unwrap_or(0) * rows,
         None => rows,
     };
-    (found.k, found.matches) = (1, Matches::unmatched(entries));
+    (found.k, found.matches) =
+        (workload.task.as_ref().map_or(Some(1), Task::k).unwrap_or(0), Matches::unmatched(entries));
     std::hint::black_box(&mut found.matches.blocks).fill(None);
     match workload.task {
         Some(Task::All) => found.offsets = vec![1; rows + 1],

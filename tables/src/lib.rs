@@ -1,12 +1,50 @@
-//! Block files and point tables in, for the `nearblock` kernels.
+//! Block files in, point tables in and out, and the columns of a join.
+//!
+//! The `join` feature brings in `Join` and `Summarize`, and with them Arrow, Parquet and SQLite.
 
-mod blocks;
+#![cfg_attr(
+    not(feature = "join"),
+    allow(dead_code, reason = "the plain readers share their parts with the join")
+)]
+
+mod cells;
+mod delimited;
 mod error;
+mod geojson;
 mod location;
 mod points;
+mod records;
 mod source;
 
-pub use blocks::{BlockFile, read_blocks};
-pub use error::Error;
+pub use error::{Cause, Error};
+pub use geojson::{BlockFile, read_blocks};
 pub use location::{Column, Location, Wanted};
 pub use points::{PointTable, read_points};
+
+#[cfg(feature = "join")]
+mod chunk;
+#[cfg(feature = "join")]
+mod crs;
+#[cfg(feature = "join")]
+mod input;
+#[cfg(feature = "join")]
+mod join;
+#[cfg(feature = "join")]
+mod json;
+#[cfg(feature = "join")]
+mod layer;
+#[cfg(feature = "join")]
+mod matcher;
+#[cfg(feature = "join")]
+mod options;
+#[cfg(feature = "join")]
+mod output;
+#[cfg(feature = "join")]
+mod pipeline;
+#[cfg(feature = "join")]
+mod report;
+#[cfg(feature = "join")]
+mod summarize;
+
+#[cfg(feature = "join")]
+pub use {join::Join, options::Options, pipeline::Progress, report::Report, summarize::Summarize};

@@ -1,21 +1,28 @@
 //! Finding a table's location columns, and reading their cells.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
 use wkt::Wkt;
 
+use crate::error::{Fault, listed};
+
 const LON_NAMES: [&str; 4] = ["longitude", "lon", "lng", "long"];
 const LAT_NAMES: [&str; 2] = ["latitude", "lat"];
 const SINGLE_NAMES: [&str; 7] = ["location", "geometry", "geom", "the_geom", "wkt", "point", "coordinates"];
 const MISSING_WORDS: [&str; 7] = ["", "na", "n/a", "#n/a", "null", "none", "\\n"];
+const WKT_WORDS: [&str; 5] = ["POINT", "LINESTRING", "POLYGON", "MULTI", "GEOMETRYCOLLECTION"];
+
+/// The first rows, in which a single column must show a place to be taken for the location.
+pub(crate) const TRIED_ROWS: usize = 1_000;
 
 /// The columns that say where each row is.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Location {
     /// Longitude and latitude on WGS84.
     LonLat(Column, Column),
-    /// One column of `(lat, lon)` pairs or WKT points.
+    /// One column of `(lat, lon)` pairs or WKT.
     Single(Column),
     /// x and y in the blocks' coordinates.
     Xy(Column, Column),
@@ -33,8 +40,16 @@ pub enum Wanted {
 /// A column's position and name.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Column {
-    position: usize,
-    name: String,
+    pub(crate) position: usize,
+    pub(crate) name: String,
+}
+
+/// Rows whose cells can be read as text.
+pub(crate) trait Table {
+    fn rows(&self) -> usize;
+    fn value(&self, row: usize, column: usize) -> Result<Option<Cow<'_, str>>, Fault>;
+    fn has_decimal_commas(&self) -> bool;
+    fn fault(&self, row: usize, cause: String) -> Fault;
 }
 
 impl Location {
@@ -52,25 +67,53 @@ impl Location {
             .collect()
     }
 
-    /// A row's x or longitude and its y or latitude; NaN where a cell is blank.
-    pub(crate) fn read(&self, row: &[String], delimiter: u8) -> Result<[f64; 2], String> {
-        let cell = |column: &Column| row.get(column.position).map_or("", String::as_str);
-        // Where commas part the cells, a comma in a large number may as well part its thousands.
-        let allows_comma = delimiter != b',' || matches!(self, Self::LonLat(..));
-        let number = |column: &Column| {
-            let text = cell(column);
-            parse_number(text, allows_comma)
-                .ok_or_else(|| format!("`{text}` in column `{}` is not a number", column.name))
-        };
+    /// The preferred way, where `holds_places` vouches for a single column.
+    pub(crate) fn find(
+        header: &[String],
+        wanted: Wanted,
+        holds_places: impl Fn(usize) -> bool,
+    ) -> Result<Self, Fault> {
+        let usable = Self::offered_by(header).into_iter().filter(|location| match location {
+            Self::Single(column) => holds_places(column.position),
+            _ => true,
+        });
+        usable.min_by_key(|location| wanted == Wanted::Xy && !matches!(location, Self::Xy(..))).ok_or_else(
+            || {
+                let expected =
+                    "expected longitude and latitude, a location column of (lat, lon) or WKT, or x and y";
+                format!("no location columns: {expected}, but the columns are {}", listed(header)).into()
+            },
+        )
+    }
+
+    pub(crate) fn columns(&self) -> Vec<&Column> {
         match self {
-            Self::LonLat(x, y) | Self::Xy(x, y) => Ok([number(x)?, number(y)?]),
-            Self::Single(column) => parse_place(cell(column)).ok_or_else(|| {
-                format!(
-                    "`{}` in column `{}` is neither (lat, lon) nor a WKT point",
-                    cell(column),
-                    column.name
-                )
-            }),
+            Self::LonLat(x, y) | Self::Xy(x, y) => vec![x, y],
+            Self::Single(column) => vec![column],
+        }
+    }
+
+    /// Each row's x or longitude, and its y or latitude; NaN where a cell is blank.
+    pub(crate) fn read(&self, table: &impl Table) -> Result<[Vec<f64>; 2], Fault> {
+        match self {
+            Self::LonLat(x, y) | Self::Xy(x, y) => {
+                // Degrees have no thousands.
+                let allows_comma = table.has_decimal_commas() || matches!(self, Self::LonLat(..));
+                Ok([numbers(table, x, allows_comma)?, numbers(table, y, allows_comma)?])
+            }
+            Self::Single(column) => {
+                let place = |row| {
+                    let text = table.value(row, column.position)?.unwrap_or_default();
+                    let cause = || {
+                        format!(
+                            "`{text:.60}` in column `{}` is neither (lat, lon) nor a WKT point",
+                            column.name
+                        )
+                    };
+                    parse_place(&text).map(<(f64, f64)>::from).ok_or_else(|| table.fault(row, cause()))
+                };
+                (0..table.rows()).map(place).collect::<Result<(Vec<_>, Vec<_>), _>>().map(Into::into)
+            }
         }
     }
 }
@@ -84,27 +127,62 @@ impl fmt::Display for Location {
     }
 }
 
-fn is_missing(text: &str) -> bool {
-    MISSING_WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
+/// NaN where a cell is blank.
+pub(crate) fn numbers(table: &impl Table, column: &Column, allows_comma: bool) -> Result<Vec<f64>, Fault> {
+    let mut numbers = Vec::with_capacity(table.rows());
+    for row in 0..table.rows() {
+        let text = table.value(row, column.position)?.unwrap_or_default();
+        let cause = || format!("`{text:.60}` in column `{}` is not a number", column.name);
+        numbers.push(parse_number(&text, allows_comma).ok_or_else(|| table.fault(row, cause()))?);
+    }
+    Ok(numbers)
 }
 
-fn parse_number(text: &str, allows_comma: bool) -> Option<f64> {
-    if is_missing(text) {
-        return Some(f64::NAN);
-    }
-    let text = text.replace('\u{2212}', "-");
-    if allows_comma { text.replacen(',', ".", 1) } else { text }.parse().ok()
+/// The first of a column's first rows that is a place, or blank if the table has no other rows.
+pub(crate) fn first_place(table: &impl Table, column: usize) -> Option<Cow<'_, str>> {
+    let mut values = (0..table.rows().min(TRIED_ROWS)).filter_map(|row| table.value(row, column).ok()?);
+    values.find(|value| is_place(value)).or_else(|| (table.rows() == 0).then(Cow::default))
 }
 
-fn parse_place(text: &str) -> Option<[f64; 2]> {
-    if is_missing(text) {
-        return Some([f64::NAN; 2]);
-    }
-    // Open-data portals put an address before the pair.
+pub(crate) fn is_missing(text: &str) -> bool {
+    MISSING_WORDS.iter().any(|word| text.trim().eq_ignore_ascii_case(word))
+}
+
+#[inline]
+pub(crate) fn parse_number(text: &str, allows_comma: bool) -> Option<f64> {
+    text.parse().ok().or_else(|| {
+        let plain = text.trim().replace('\u{2212}', "-");
+        if is_missing(text) {
+            Some(f64::NAN)
+        } else {
+            plain.replacen(',', ".", allows_comma.into()).parse().ok()
+        }
+    })
+}
+
+pub(crate) fn is_wkt(text: &str) -> bool {
+    WKT_WORDS
+        .iter()
+        .any(|word| text.trim_start().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word)))
+        && (text.contains('(') || text.to_ascii_uppercase().ends_with("EMPTY"))
+        && parse_pair(text).is_none()
+}
+
+pub(crate) fn is_place(text: &str) -> bool {
+    is_wkt(text) || parse_pair(text).is_some()
+}
+
+pub(crate) fn parse_place(text: &str) -> Option<[f64; 2]> {
+    parse_pair(text).or_else(|| match Wkt::<f64>::from_str(text.get(..text.len().min(200))?) {
+        Ok(Wkt::Point(point)) => Some(point.coord().map_or([f64::NAN; 2], |coord| [coord.x, coord.y])),
+        _ => is_missing(text).then_some([f64::NAN; 2]),
+    })
+}
+
+/// Open-data portals put an address before the pair. Square brackets are not taken, since their order is the other way.
+#[inline]
+fn parse_pair(text: &str) -> Option<[f64; 2]> {
     let pair = text.strip_suffix(')').and_then(|text| text.rsplit_once('(')).map_or(text, |(_, pair)| pair);
-    if let Ok(Wkt::<f64>::Point(point)) = Wkt::from_str(text) {
-        return Some(point.coord().map_or([f64::NAN; 2], |coord| [coord.x, coord.y]));
-    }
     let (lat, lon) = pair.split_once(',')?;
-    Some([parse_number(lon.trim(), false)?, parse_number(lat.trim(), false)?])
+    Some([parse_number(lon.trim_ascii(), false)?, parse_number(lat.trim_ascii(), false)?])
 }

@@ -1,16 +1,17 @@
-//! Blocks from GeoJSON.
+//! The geometry of GeoJSON.
 
-use std::io::Read;
 use std::path::Path;
 
 use geo_types::{
     Coord, Geometry, GeometryCollection, LineString, MultiLineString, MultiPoint, MultiPolygon, Point,
     Polygon,
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::Error;
-use crate::source::open_text;
+use crate::error::{Fault, InFile};
+use crate::source::Source;
 
 /// The geometry of a block file, in file order.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,8 +24,9 @@ pub struct BlockFile {
 
 #[derive(Deserialize)]
 #[serde(expecting = "a GeoJSON FeatureCollection")]
-struct Collection {
-    features: Vec<Feature>,
+struct Collection<'a> {
+    #[serde(borrow)]
+    features: Vec<Feature<'a>>,
     /// Dropped from the standard in 2016, but GDAL still writes it.
     #[serde(default)]
     crs: serde_json::Value,
@@ -32,14 +34,16 @@ struct Collection {
 
 #[derive(Deserialize)]
 #[serde(expecting = "a GeoJSON Feature")]
-struct Feature {
+struct Feature<'a> {
+    #[serde(borrow)]
+    properties: Option<&'a RawValue>,
     geometry: Option<Shape>,
 }
 
 /// Not the `geojson` crate's type, which refuses a whole file over one empty point or null number.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(tag = "type")]
-enum Shape {
+pub(crate) enum Shape {
     Point { coordinates: Position },
     MultiPoint { coordinates: Vec<Position> },
     LineString { coordinates: Vec<Position> },
@@ -56,25 +60,70 @@ struct ShortPosition;
 
 /// Reads a GeoJSON `FeatureCollection`, gzipped or not.
 pub fn read_blocks(path: &Path) -> Result<BlockFile, Error> {
-    let mut bytes = Vec::new();
-    open_text(path)
-        .and_then(|mut text| text.read_to_end(&mut bytes))
-        .map_err(|cause| Error::new(path, cause))?;
-    let collection: Collection = serde_json::from_str(&String::from_utf8_lossy(&bytes))
-        .map_err(|cause| Error::new(path, format_args!("not a GeoJSON FeatureCollection: {cause}")))?;
+    let bytes = Source::open(path).and_then(Source::into_bytes).in_file(path)?;
+    parse(&String::from_utf8_lossy(&bytes)).map(|(file, _)| file).in_file(path)
+}
 
+/// Also returns each feature's properties, as JSON.
+pub(crate) fn parse(text: &str) -> Result<(BlockFile, Vec<&str>), Fault> {
+    let collection: Collection<'_> =
+        serde_json::from_str(text).map_err(|cause| format!("not a GeoJSON FeatureCollection: {cause}"))?;
+    let properties =
+        collection.features.iter().map(|feature| feature.properties.map_or("{}", RawValue::get)).collect();
     let geometries = collection.features.into_iter().enumerate().map(|(block, feature)| {
-        (feature.geometry.map(Shape::into_geometry).transpose()).map_err(|_| {
-            Error::new(path, format_args!("feature {block}: a position has fewer than two numbers"))
-        })
+        (feature.geometry.map(Shape::into_geometry).transpose())
+            .map_err(|_| format!("feature {block}: a position has fewer than two numbers"))
     });
     let crs = &collection.crs;
     let name = crs["properties"]["name"].as_str().map_or_else(|| crs.to_string(), str::to_owned);
     let is_wgs84 = crs.is_null() || ["CRS84", ":4326", "/4326"].iter().any(|code| name.ends_with(code));
-    Ok(BlockFile {
+    let file = BlockFile {
         geometries: geometries.collect::<Result<_, _>>()?,
         other_crs: (!is_wgs84).then_some(name),
-    })
+    };
+    Ok((file, properties))
+}
+
+impl From<&Geometry> for Shape {
+    fn from(geometry: &Geometry) -> Self {
+        let position = |coord: &Coord| vec![Some(coord.x), Some(coord.y)];
+        let line = |line: &LineString| line.coords().map(position).collect::<Vec<_>>();
+        // The standard has outer rings run anticlockwise, and holes clockwise.
+        let rings = |polygon: &Polygon| {
+            let rings = std::iter::once(polygon.exterior()).chain(polygon.interiors()).enumerate().map(
+                |(nth, ring)| {
+                    let is_clockwise =
+                        ring.lines().map(|edge| edge.dx() * (edge.start.y + edge.end.y)).sum::<f64>() > 0.0;
+                    if is_clockwise == (nth > 0) {
+                        line(ring)
+                    } else {
+                        line(ring).into_iter().rev().collect()
+                    }
+                },
+            );
+            rings.collect()
+        };
+        match geometry {
+            Geometry::Point(point) => Self::Point { coordinates: position(&point.0) },
+            Geometry::MultiPoint(parts) => {
+                Self::MultiPoint { coordinates: parts.iter().map(|point| position(&point.0)).collect() }
+            }
+            Geometry::Line(edge) => Self::LineString { coordinates: line(&edge.into()) },
+            Geometry::LineString(only) => Self::LineString { coordinates: line(only) },
+            Geometry::MultiLineString(parts) => {
+                Self::MultiLineString { coordinates: parts.iter().map(line).collect() }
+            }
+            Geometry::Polygon(only) => Self::Polygon { coordinates: rings(only) },
+            Geometry::Rect(only) => Self::Polygon { coordinates: rings(&only.to_polygon()) },
+            Geometry::Triangle(only) => Self::Polygon { coordinates: rings(&only.to_polygon()) },
+            Geometry::MultiPolygon(parts) => {
+                Self::MultiPolygon { coordinates: parts.iter().map(rings).collect() }
+            }
+            Geometry::GeometryCollection(parts) => {
+                Self::GeometryCollection { geometries: parts.iter().map(Self::from).collect() }
+            }
+        }
+    }
 }
 
 impl Shape {

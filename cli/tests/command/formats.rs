@@ -1,0 +1,153 @@
+//! Every cell comes out as it went in.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::types::Int32Type;
+use arrow_array::{
+    ArrayRef, Decimal128Array, Float32Array, Float64Array, ListArray, RecordBatch, TimestampMillisecondArray,
+    UInt64Array,
+};
+use arrow_schema::DataType;
+
+use crate::{Desk, Ran, gzip, many_rows};
+
+#[test]
+fn a_table_as_people_save_it_gives_the_clean_result() {
+    let utf16: Vec<_> =
+        "\u{feff}id\tlon\tlat\r\n007\t10.005\t0.0002\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let tables: [&[u8]; 8] = [
+        b"note, id, location, size\n \"a, \"\"b\"\"\" ,007, \"(0.0002, 10.005)\" ,5\" pipe\n",
+        b"id,lon,lat\n007,10.005,0.0002",
+        b"\xef\xbb\xbf\"id\",lon,lat\r\n\r\n\"007\", 10.005 ,0.0002\r\n  \r\n",
+        b"Incidents, 2026\n\nid;lon;lat\n007;10,005;0,0002\n",
+        b"sep=;\rid;x;y\r007;10,005;0,0002\r",
+        b"id,lon,lat,note\n007,10.005,0.0002\n",
+        b"id,lon,lat\n007,10.005,0.0002,,\n",
+        &utf16,
+    ];
+    for bytes in tables.into_iter().flat_map(|table| [table.to_vec(), gzip(table)]) {
+        let desk = Desk::new().with("points", &bytes);
+        desk.ok("join points streets.geojson -o out.csv");
+        let written = Ran { code: 0, out: desk.read("out.csv"), log: String::new() };
+        assert_eq!([written.column("id"), written.column("near_distance")], ["007", "22.115"], "{bytes:?}");
+    }
+}
+
+#[test]
+fn standard_input_goes_to_standard_output_in_its_own_syntax() {
+    let cases = [
+        ("lon\tlat\tnote\n10\t0\ta,b\n", "lon\tlat\tnote\tnear_block\tnear_distance\n10\t0\ta,b\t0\t0.0\n"),
+        (
+            "{\"lon\": 1e1, \"lat\": \"0\", \"n\": [1.50, {}] }\n\n{}",
+            "{\"lon\": 1e1, \"lat\": \"0\", \"n\": [1.50, {}],\"near_block\":0,\"near_distance\":0.0}\n{\"near_block\":null,\"near_distance\":null}\n",
+        ),
+    ];
+    for (given, expected) in cases {
+        let desk = Desk::new().with("piped", gzip(given));
+        assert_eq!(
+            Ran::of(
+                desk.command("join - streets.geojson")
+                    .stdin(std::fs::File::open(desk.path("piped")).unwrap())
+            )
+            .out,
+            expected
+        );
+    }
+}
+
+#[test]
+fn text_that_is_not_utf_8_is_copied_or_refused() {
+    let desk = Desk::new().with("points.csv", b"name,lon,lat\nCaf\xe9,10,0\n");
+    desk.ok("join points.csv streets.geojson -o out.csv");
+    assert!(std::fs::read(desk.path("out.csv")).unwrap().ends_with(b"Caf\xe9,10,0,0,0.0\n"));
+    desk.fails("join points.csv streets.geojson -o out.jsonl", 1, "line 2: the text is not UTF-8");
+}
+
+#[test]
+fn json_lines_keep_late_keys_and_nested_values() {
+    let first = "{\"lon\":10,\"lat\":0,\"id\":12345678901234567890,\"tags\":{\"a\":[1]}}\n";
+    let desk = Desk::new()
+        .with("points.jsonl", first.repeat(40_000) + "{\"lat\":0,\"lon\":10.001,\"late\":\"x\\\"y\"}\n");
+    desk.ok("join points.jsonl streets.geojson -o out.csv.gz");
+    let ran = desk.ok("join out.csv.gz streets.geojson --prefix again_");
+    assert!(ran.out.starts_with("lon,lat,id,tags,late,near_block,near_distance,again_block,again_distance\n10.0,0,12345678901234567890,\"{\"\"a\"\":[1]}\",,0,"));
+    assert_eq!(ran.rows()[40_000]["late"], "x\"y");
+}
+
+#[test]
+fn parquet_keeps_its_types_and_notes() {
+    let columns: [(&str, ArrayRef); 6] = [
+        ("id", Arc::new(UInt64Array::from(vec![u64::MAX, 1, 2]))),
+        (
+            "at",
+            Arc::new(
+                TimestampMillisecondArray::from(vec![Some(0), None, Some(1)]).with_timezone("Europe/Rome"),
+            ),
+        ),
+        ("fare", Arc::new(Decimal128Array::from(vec![1_050, 0, -1]).with_precision_and_scale(9, 2).unwrap())),
+        (
+            "legs",
+            Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>([
+                Some(vec![Some(1), None]),
+                None,
+                Some(vec![]),
+            ])),
+        ),
+        ("lon", Arc::new(Float32Array::from(vec![Some(10.0), None, Some(10.0)]))),
+        ("lat", Arc::new(Float64Array::from(vec![0.0, 0.0, 0.001]))),
+    ];
+    let (desk, given) = (Desk::new(), RecordBatch::try_from_iter(columns).unwrap());
+    let notes = HashMap::from([("source".to_owned(), "a test".to_owned())]);
+    let given =
+        given.clone().with_schema(given.schema().as_ref().clone().with_metadata(notes).into()).unwrap();
+    desk.write_parquet("points.parquet", &given, 2);
+    // The second gives a row for each block, and so encodes the columns anew.
+    for options in ["", "--all --within 1"] {
+        desk.ok(&format!("join points.parquet streets.geojson --keep name -o out.parquet {options}"));
+        assert_eq!(desk.read_parquet("out.parquet").project(&[0, 1, 2, 3, 4, 5]).unwrap(), given);
+        assert_eq!(
+            desk.ok("join out.parquet streets.geojson --prefix _").column("near_name"),
+            "Elm, \"old\"||Oak"
+        );
+    }
+    let packed = gzip(std::fs::read(desk.path("points.parquet")).unwrap());
+    let out = desk.with("points.parquet.gz", packed).ok("join points.parquet.gz streets.geojson").out;
+    assert!(
+        out.contains("\n18446744073709551615,1970-01-01T01:00:00+01:00,10.50,\"[1,null]\",10.0,0.0,0,0.0\n"),
+        "{out}"
+    );
+}
+
+#[test]
+fn compact_takes_a_fifth_of_the_memory() {
+    let desk = Desk::new().with("points.csv", many_rows(20_000));
+    let [plain, compact] = ["", "--compact"].map(|option| {
+        desk.ok(&format!("join points.csv streets.geojson --keep name,lanes,code -o out.parquet {option}"));
+        desk.read_parquet("out.parquet").columns()[4..].to_vec()
+    });
+    let labels = DataType::Dictionary(DataType::Int8.into(), DataType::Utf8.into());
+    assert!(compact.iter().map(|column| column.data_type()).eq(&[
+        DataType::Int8,
+        DataType::Float32,
+        labels.clone(),
+        DataType::Int8,
+        labels
+    ]));
+    let bytes = |columns: &[ArrayRef]| {
+        columns.iter().map(|column| column.to_data().get_slice_memory_size().unwrap()).sum::<usize>()
+    };
+    assert!(5 * bytes(&compact) <= bytes(&plain), "{} and {}", bytes(&compact), bytes(&plain));
+}
+
+#[test]
+fn a_layer_of_points_is_a_table() {
+    let points = r#"{"type":"FeatureCollection","features":[{"type":"Feature","properties":{"id":"07","tags":[1]},"geometry":{"type":"Point","coordinates":[10,0]}}]}"#;
+    let desk = Desk::new().with("points.geojson", points);
+    desk.ok("join points.geojson streets.geojson -o out.jsonl");
+    assert_eq!(
+        desk.read("out.jsonl"),
+        "{\"id\":\"07\",\"tags\":[1],\"geometry\":\"POINT(10 0)\",\"near_block\":0,\"near_distance\":0.0}\n"
+    );
+    desk.fails("join streets.geojson points.geojson", 1, "the points come first");
+}

@@ -1,0 +1,89 @@
+//! Groups, dates and maps.
+
+use crate::{Desk, many_rows};
+
+const FARES: &str = "at;day;kind;fare;lon;lat\n\
+    2026-01-31T23:10:00+02:00;01/02/2026;cab;10,5;10,002;0,0001\n\
+    2026-02-01 09:00;01/02/2026;van;;10,002;0,0002\n\
+    2026-02-03 09:59;02/03/2026;cab;4;10,002;0,0001\n\
+    ;;cab;100;0;0\n\
+    ;;cab;100;10,002;0,0005\n";
+
+fn desk() -> Desk {
+    Desk::new().with("fares.csv", FARES)
+}
+
+#[test]
+fn every_block_has_a_row_and_unmatched_rows_count_for_none() {
+    let out = desk().ok("summarize fares.csv streets.geojson --within 30 --keep code --sum fare --mean fare --min fare --max fare").out;
+    assert_eq!(
+        out,
+        "near_block,near_code,count,fare_sum,fare_mean,fare_min,fare_max\n0,007,3,14.5,7.25,4.0,10.5\n1,008,0,0.0,,,\n2,009,0,0.0,,,\n"
+    );
+}
+
+#[test]
+fn groups_join_blocks_and_split_rows() {
+    let cases = [
+        ("--within inf --per name -k 2", "near_name,count\n\"Elm, \"\"old\"\"\",4\nOak,4\n"),
+        ("--within 30 --by kind", "near_block,kind,count\n0,cab,2\n0,van,1\n"),
+        ("--within 30 --by at:hour", "near_block,at_hour,count\n0,9,2\n0,23,1\n"),
+        (
+            "--within 30 --by at:month --by kind",
+            "near_block,at_month,kind,count\n0,2026-01,cab,1\n0,2026-02,cab,1\n0,2026-02,van,1\n",
+        ),
+        (
+            "--within 30 --by day:day --date-format %d/%m/%Y",
+            "near_block,day_day,count\n0,2026-02-01,2\n0,2026-03-02,1\n",
+        ),
+        ("--within inf --by at:year --where block.lanes>1", "near_block,at_year,count\n1,2026,3\n1,,1\n"),
+    ];
+    let desk = desk();
+    for (options, expected) in cases {
+        assert_eq!(
+            desk.ok(&format!("summarize fares.csv streets.geojson {options}")).out,
+            expected,
+            "{options}"
+        );
+    }
+    desk.fails(
+        "summarize fares.csv streets.geojson --within 9 --by day:month",
+        1,
+        "line 2: `01/02/2026` in column `day` is not an ISO date",
+    );
+    desk.fails(
+        "summarize fares.csv streets.geojson --within 9 --sum kind",
+        1,
+        "line 2: `cab` in column `kind` is not a number",
+    );
+    desk.fails("summarize fares.csv streets.geojson --within 9 --by at:week", 2, ":hour");
+    desk.fails("summarize fares.csv streets.geojson --within 9 --per name --keep lanes", 2, "--keep");
+}
+
+#[test]
+fn sums_are_the_same_on_any_number_of_threads() {
+    let desk = Desk::new().with("points.csv", many_rows(90_000));
+    let [one, many] = [1, 4].map(|threads| {
+        desk.ok(&format!("summarize points.csv streets.geojson --within 50 --sum lat,id --threads {threads}"))
+    });
+    assert_eq!(one.out, many.out);
+    assert_eq!(
+        [one.column("count"), one.column("id_sum")],
+        ["45000|45000|0", "2024955000.000|2025000000.000|0.000"]
+    );
+}
+
+#[test]
+fn a_map_can_be_read_back_as_blocks() {
+    let desk = desk();
+    for name in ["map.geojson", "map.parquet"] {
+        desk.ok(&format!("summarize fares.csv streets.geojson --within 30 --per name -o {name}"));
+        let ran = desk.ok(&format!("join fares.csv {name} --keep count --within 30"));
+        assert_eq!(
+            [ran.column("near_count"), ran.column("near_distance")],
+            ["3|3|3||", "11.057|22.115|11.057||"]
+        );
+    }
+    let map: serde_json::Value = serde_json::from_str(&desk.read("map.geojson")).unwrap();
+    assert_eq!(map["features"][1]["properties"], serde_json::json!({"near_name": "Oak", "count": 0}));
+}

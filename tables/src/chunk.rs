@@ -1,0 +1,233 @@
+//! Consecutive rows of a table, whatever its format.
+
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray, new_empty_array,
+};
+use arrow_cast::cast;
+use arrow_schema::{DataType, Schema, SchemaRef};
+use geo_types::Geometry;
+
+use crate::cells::Cells;
+use crate::error::{Fault, listed};
+use crate::layer::geoparquet;
+use crate::location::{self, Column, Table};
+use crate::{Error, Location};
+
+pub(crate) struct Chunk {
+    pub schema: SchemaRef,
+    pub body: Body,
+}
+
+pub(crate) enum Body {
+    Cells(Cells),
+    Arrays {
+        /// Those that were not read are empty.
+        columns: Vec<ArrayRef>,
+        /// Each as text, once that is wanted.
+        texts: Vec<OnceLock<Result<StringArray, String>>>,
+        len: usize,
+        first_row: u64,
+    },
+}
+
+/// The position of the column with this name, or with just one like it but for letter case.
+pub(crate) fn find_column(schema: &Schema, name: &str) -> Result<Column, Error> {
+    let names = || schema.fields().iter().map(|field| field.name());
+    let matching = |is_same: &dyn Fn(&str) -> bool| -> Vec<_> {
+        names().enumerate().filter(|(_, other)| is_same(other)).collect()
+    };
+    let exact = matching(&|other| other == name);
+    match &if exact.is_empty() { matching(&|other| other.eq_ignore_ascii_case(name)) } else { exact }[..] {
+        &[(position, name)] => Ok(Column { position, name: name.clone() }),
+        [] if schema.fields().is_empty() => {
+            Err(Error::usage(format!("there is no column `{name}`, nor any other")))
+        }
+        [] => Err(Error::usage(format!("there is no column `{name}`; the columns are {}", listed(names())))),
+        _ => Err(Error::usage(format!("several columns are called `{name}`"))),
+    }
+}
+
+pub(crate) fn is_numeric(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Dictionary(_, values) => is_numeric(values),
+        _ => data_type.is_numeric(),
+    }
+}
+
+impl Chunk {
+    /// `read` says where in the schema the batch's columns belong, if it lacks some.
+    pub fn of_batch(schema: SchemaRef, batch: &RecordBatch, read: Option<&[usize]>, first_row: u64) -> Self {
+        let column = |position: usize| match read.map_or(Ok(position), |read| read.binary_search(&position)) {
+            Ok(nth) => batch.column(nth).clone(),
+            Err(_) => new_empty_array(&DataType::Null),
+        };
+        Self::of_arrays(
+            schema.clone(),
+            (0..schema.fields().len()).map(column).collect(),
+            batch.num_rows(),
+            first_row,
+        )
+    }
+
+    pub fn of_arrays(schema: SchemaRef, columns: Vec<ArrayRef>, len: usize, first_row: u64) -> Self {
+        Self {
+            schema,
+            body: Body::Arrays { texts: vec![OnceLock::new(); columns.len()], columns, len, first_row },
+        }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.schema.fields().iter().map(|field| field.name().clone()).collect()
+    }
+
+    /// A column as it went in.
+    pub fn array(&self, column: usize) -> Result<ArrayRef, Fault> {
+        self.array_of(column, Cells::written)
+    }
+
+    /// The same without the padding of CSV cells.
+    pub fn trimmed_array(&self, column: usize) -> Result<ArrayRef, Fault> {
+        self.array_of(column, Cells::value)
+    }
+
+    fn array_of(
+        &self,
+        column: usize,
+        read: impl Fn(&Cells, usize, usize) -> Result<Option<Cow<'_, str>>, Fault>,
+    ) -> Result<ArrayRef, Fault> {
+        fn parsed<T: std::str::FromStr, A: FromIterator<Option<T>>>(
+            cells: &Cells,
+            column: usize,
+            name: &str,
+        ) -> Result<A, Fault> {
+            let cause = |text: &str| {
+                format!(
+                    "`{text:.60}` under `{name}` is of another type than in the first rows; write JSON Lines"
+                )
+            };
+            let parse = |row| {
+                cells
+                    .written(row, column)?
+                    .map(|text| text.parse().map_err(|_| cells.fault(row, cause(&text))))
+                    .transpose()
+            };
+            (0..cells.rows()).map(parse).collect()
+        }
+        let (field, cells) = match &self.body {
+            Body::Arrays { columns, .. } => return Ok(columns[column].clone()),
+            Body::Cells(cells) => (self.schema.field(column), cells),
+        };
+        Ok(match field.data_type() {
+            DataType::Int64 => Arc::new(parsed::<i64, Int64Array>(cells, column, field.name())?),
+            DataType::Float64 => Arc::new(parsed::<f64, Float64Array>(cells, column, field.name())?),
+            DataType::Boolean => Arc::new(parsed::<bool, BooleanArray>(cells, column, field.name())?),
+            _ => {
+                let mut texts =
+                    arrow_array::builder::StringBuilder::with_capacity(cells.rows(), 8 * cells.rows());
+                for row in 0..cells.rows() {
+                    texts.append_option(read(cells, row, column)?);
+                }
+                Arc::new(texts.finish())
+            }
+        })
+    }
+
+    /// A typed column's numbers or booleans, with NaN for a missing one, or `None` if it has others.
+    pub fn typed_numbers(&self, column: usize) -> Result<Option<Vec<f64>>, Fault> {
+        let Body::Arrays { columns, .. } = &self.body else { return Ok(None) };
+        if !is_numeric(columns[column].data_type()) && *columns[column].data_type() != DataType::Boolean {
+            return Ok(None);
+        }
+        let numbers = cast(&columns[column], &DataType::Float64)?;
+        Ok(Some(
+            numbers.as_primitive::<Float64Type>().iter().map(|number| number.unwrap_or(f64::NAN)).collect(),
+        ))
+    }
+
+    /// Any column as numbers.
+    pub fn numbers(&self, column: &Column) -> Result<Vec<f64>, Fault> {
+        self.typed_numbers(column.position)?
+            .map_or_else(|| location::numbers(self, column, self.has_decimal_commas()), Ok)
+    }
+
+    /// Each row's x or longitude, and its y or latitude; NaN where it has none.
+    pub fn coordinates(&self, location: &Location) -> Result<[Vec<f64>; 2], Fault> {
+        match (&self.body, &location.columns()[..]) {
+            (Body::Cells(cells), _) => location.read(cells),
+            (_, [x, y]) => Ok([self.numbers(x)?, self.numbers(y)?]),
+            (Body::Arrays { columns, .. }, [only])
+                if geoparquet::is_geometry(columns[only.position].data_type()) =>
+            {
+                let place = |(row, geometry)| match geometry {
+                    None => Ok((f64::NAN, f64::NAN)),
+                    Some(Geometry::Point(point)) => Ok(point.x_y()),
+                    Some(Geometry::MultiPoint(points)) if points.len() < 2 => {
+                        Ok(points.0.first().map_or((f64::NAN, f64::NAN), |point| point.x_y()))
+                    }
+                    _ => Err(self.fault(
+                        row,
+                        format!(
+                            "`{}` is not one point; the points come first, and then the blocks",
+                            only.name
+                        ),
+                    )),
+                };
+                let places = geoparquet::geometries(self, &columns[only.position], "point")?
+                    .into_iter()
+                    .enumerate()
+                    .map(place);
+                places.collect::<Result<(Vec<_>, Vec<_>), _>>().map(Into::into)
+            }
+            _ => location.read(self),
+        }
+    }
+
+    pub fn values(&self, column: usize) -> Result<Vec<Option<Cow<'_, str>>>, Fault> {
+        (0..self.rows()).map(|row| self.value(row, column)).collect()
+    }
+}
+
+impl Table for Chunk {
+    fn rows(&self) -> usize {
+        match &self.body {
+            Body::Cells(cells) => cells.rows(),
+            Body::Arrays { len, .. } => *len,
+        }
+    }
+
+    #[inline]
+    fn value(&self, row: usize, column: usize) -> Result<Option<Cow<'_, str>>, Fault> {
+        let (array, text) = match &self.body {
+            Body::Cells(cells) => return cells.value(row, column),
+            Body::Arrays { columns, texts, .. } => (&columns[column], &texts[column]),
+        };
+        let as_text = || {
+            let refusal = |_| {
+                format!(
+                    "column `{}` holds {}, which is neither text nor numbers",
+                    self.schema.field(column).name(),
+                    array.data_type()
+                )
+            };
+            cast(array, &DataType::Utf8).map(|text| text.as_string().clone()).map_err(refusal)
+        };
+        let text = text.get_or_init(as_text).as_ref().map_err(String::as_str)?;
+        Ok(text.is_valid(row).then(|| text.value(row).into()))
+    }
+
+    fn has_decimal_commas(&self) -> bool {
+        matches!(&self.body, Body::Cells(cells) if cells.has_decimal_commas())
+    }
+
+    fn fault(&self, row: usize, cause: String) -> Fault {
+        match &self.body {
+            Body::Cells(cells) => cells.fault(row, cause),
+            Body::Arrays { first_row, .. } => format!("row {}: {cause}", first_row + row as u64 + 1).into(),
+        }
+    }
+}

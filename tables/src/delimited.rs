@@ -1,0 +1,147 @@
+//! CSV and its kin: finding the header and the delimiter, and parsing records.
+//!
+//! Records are split here because the `csv` crate copies every cell, which took a quarter of a join's
+//! time, and takes a quote after padding for text.
+
+use std::ops::Range;
+
+use wide::u8x16;
+
+use crate::cells::{Cells, Span, Syntax, unquoted};
+use crate::error::Fault;
+use crate::location::{Location, is_place};
+use crate::records::{Records, Text};
+use crate::source::Source;
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+
+/// How far down a header may be, below a title.
+const HEAD_ROWS: usize = 50;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Header {
+    pub delimiter: u8,
+    pub names: Vec<String>,
+}
+
+/// A bit for each of the first 64 bytes that is the delimiter, a quote or a line ending.
+#[inline]
+fn marks(bytes: &[u8], delimiter: u8) -> u64 {
+    let block = bytes
+        .first_chunk::<64>()
+        .copied()
+        .unwrap_or_else(|| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+    block.as_chunks::<16>().0.iter().rev().fold(0, |marks, &lanes| {
+        let is = |byte| u8x16::from_array(lanes).simd_eq(u8x16::splat(byte));
+        marks << 16 | u64::from((is(delimiter) | is(b'"') | is(b'\n') | is(b'\r')).to_bitmask())
+    })
+}
+
+/// Shows `take` each record that is not blank, and its cells. A quote only counts at the start of a cell.
+#[inline]
+fn split<E>(
+    bytes: &[u8],
+    delimiter: u8,
+    mut take: impl FnMut(Range<usize>, &[Span]) -> Result<(), E>,
+) -> Result<(), E> {
+    let (mut cells, mut start, mut is_quoted, mut after_quote) = (Vec::<Span>::new(), 0, false, usize::MAX);
+    let mut end_record = |cells: &mut Vec<Span>, end: usize| {
+        let record = cells[0][0] as usize..end;
+        let taken = if cells.len() == 1 && bytes[record.clone()].trim_ascii().is_empty() {
+            Ok(())
+        } else {
+            take(record, cells)
+        };
+        cells.clear();
+        taken
+    };
+    for block in (0..bytes.len()).step_by(64) {
+        let mut marks = marks(&bytes[block..], delimiter);
+        while marks != 0 {
+            let at = block + marks.trailing_zeros() as usize;
+            marks &= marks - 1;
+            match bytes[at] {
+                b'"' if is_quoted => (is_quoted, after_quote) = (false, at + 1),
+                b'"' => is_quoted = at == after_quote || bytes[start..at].iter().all(|&byte| byte == b' '),
+                _ if is_quoted => {}
+                mark => {
+                    cells.push([start as u32, at as u32]);
+                    start = at + 1;
+                    if mark != delimiter {
+                        end_record(&mut cells, at)?;
+                    }
+                }
+            }
+        }
+    }
+    cells.push([start as u32, bytes.len() as u32]);
+    end_record(&mut cells, bytes.len())
+}
+
+/// Finds the header, and returns it with the records below.
+///
+/// It is the first row that has the `named` columns, or with none named, any that tell a location.
+/// Failing that it is the first of the widest rows, for a message to list.
+pub(crate) fn open(mut source: Source, named: &[&str]) -> Result<(Header, Records), Fault> {
+    let mut best: Option<([usize; 3], Header, usize)> = None;
+    for delimiter in DELIMITERS {
+        let (head, mut rows) = (&source.head, Vec::new());
+        let _ = split(head, delimiter, |record, cells| {
+            let text = |&[start, end]: &Span| {
+                String::from_utf8_lossy(&unquoted(&head[start as usize..end as usize])).trim().to_owned()
+            };
+            let cells: Vec<_> = cells.iter().map(text).collect();
+            rows.extend(cells.iter().any(|cell| !cell.is_empty()).then_some((cells, record.end)));
+            if rows.len() < HEAD_ROWS { Ok(()) } else { Err(()) }
+        });
+        for (nth, (names, end)) in rows.iter().enumerate() {
+            // A column called "location" often holds addresses or the names of places.
+            let holds_places = |location: &Location| match location {
+                Location::Single(column) if nth + 1 < rows.len() => rows[nth + 1..]
+                    .iter()
+                    .any(|(cells, _)| cells.get(column.position).is_some_and(|cell| is_place(cell))),
+                _ => true,
+            };
+            let is_header = match named {
+                [] => Location::offered_by(names).iter().any(holds_places),
+                _ => named.iter().all(|wanted| names.iter().any(|name| name.eq_ignore_ascii_case(wanted))),
+            };
+            let rank = [if is_header { nth } else { HEAD_ROWS }, usize::MAX - names.len(), nth];
+            if best.as_ref().is_none_or(|(best, ..)| rank < *best) {
+                best = Some((rank, Header { delimiter, names: names.clone() }, *end));
+            }
+        }
+    }
+    let (_, header, end) = best.ok_or("the file is empty")?;
+    if header.names.iter().any(|name| name.contains(['\0', char::REPLACEMENT_CHARACTER])) {
+        return Err("the header is not UTF-8 text; save the file as CSV in UTF-8".into());
+    }
+    let mut start = Text { bytes: std::mem::take(&mut source.head), first_line: 1 };
+    start.first_line = start.line_at(end);
+    start.bytes.drain(..end);
+    let delimiter = Some(header.delimiter);
+    Ok((header, Records::new(start, source.rest, delimiter)))
+}
+
+/// Blank lines are passed over, and a row that ends early has empty cells after that.
+pub(crate) fn parse(text: Text, header: &Header) -> Result<Cells, Fault> {
+    let (columns, bytes) = (header.names.len(), &text.bytes[..]);
+    let mut cells = Cells::new(Syntax::Delimited(header.delimiter), columns, bytes.len())?;
+    split(bytes, header.delimiter, |record, spans| {
+        if spans
+            .iter()
+            .skip(columns)
+            .any(|&[start, end]| !unquoted(&bytes[start as usize..end as usize]).trim_ascii().is_empty())
+        {
+            return Err(format!(
+                "line {} has {} cells, but the header has {columns}",
+                text.line_at(record.start),
+                spans.len()
+            ));
+        }
+        cells.push(record, spans);
+        Ok(())
+    })?;
+    cells.source = text;
+    Ok(cells)
+}

@@ -1,0 +1,163 @@
+//! Rows that are JSON objects: the columns that they have, and their cells.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::Range;
+
+use arrow_schema::{DataType, Field, Schema};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use crate::cells::{Cells, Syntax};
+use crate::error::Fault;
+use crate::records::Text;
+
+/// Objects with more distinct keys are not the rows of a table.
+const MOST_COLUMNS: usize = 10_000;
+
+const EXTENSION: (&str, &str) = ("ARROW:extension:name", "arrow.json");
+
+/// The kinds of value that a key has had.
+const TEXT: u8 = 1;
+const BOOLEAN: u8 = 2;
+const WHOLE: u8 = 4;
+/// A whole number that 64 bits hold as an integer and not as a float.
+const LONG: u8 = 8;
+const FRACTION: u8 = 16;
+const NESTED: u8 = 32;
+
+/// Keys in the order that they first appear.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Keys {
+    columns: Vec<(String, u8)>,
+    positions: HashMap<String, usize>,
+}
+
+/// Whether a text column holds the JSON of objects and arrays.
+pub(crate) fn is_nested(field: &Field) -> bool {
+    field.metadata().get(EXTENSION.0).is_some_and(|name| name == EXTENSION.1)
+}
+
+pub(crate) fn nested_field(name: &str) -> Field {
+    let metadata =
+        [EXTENSION, ("ARROW:extension:metadata", "")].map(|(key, value)| (key.to_owned(), value.to_owned()));
+    Field::new(name, DataType::Utf8, true).with_metadata(HashMap::from(metadata))
+}
+
+impl Keys {
+    /// Takes in the keys of these rows.
+    pub fn learn(&mut self, text: &Text) -> Result<(), Fault> {
+        for line in lines(text) {
+            for_each_member(text, line, |key, value| {
+                if !self.positions.contains_key(key) {
+                    if self.columns.len() == MOST_COLUMNS {
+                        return Err(format!("the rows have over {MOST_COLUMNS} different keys"));
+                    }
+                    self.positions.insert(key.to_owned(), self.columns.len());
+                    self.columns.push((key.to_owned(), 0));
+                }
+                self.columns[self.positions[key]].1 |= kind_of(value);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Each key has the one type that holds all its values, or else is text.
+    pub fn schema(&self) -> Schema {
+        let field = |(name, kinds): &(String, u8)| match *kinds {
+            BOOLEAN => Field::new(name, DataType::Boolean, true),
+            NESTED => nested_field(name),
+            1.. if kinds & !(WHOLE | LONG) == 0 => Field::new(name, DataType::Int64, true),
+            1.. if kinds & !(WHOLE | FRACTION) == 0 => Field::new(name, DataType::Float64, true),
+            _ => Field::new(name, DataType::Utf8, true),
+        };
+        Schema::new(self.columns.iter().map(field).collect::<Vec<_>>())
+    }
+
+    /// `check_new` is shown each key that has not been learnt.
+    pub fn parse(&self, text: Text, check_new: &dyn Fn(&str) -> Result<(), String>) -> Result<Cells, Fault> {
+        let mut cells = Cells::new(Syntax::Json, self.columns.len(), text.bytes.len())?;
+        let mut values = vec![[0; 2]; self.columns.len()];
+        for line in lines(&text) {
+            values.fill([0; 2]);
+            // Rows mostly have their keys in one order.
+            let mut expected = 0;
+            for_each_member(&text, line.clone(), |key, value| {
+                let is_expected = self.columns.get(expected).is_some_and(|(name, _)| name == key);
+                let Some(column) =
+                    is_expected.then_some(expected).or_else(|| self.positions.get(key).copied())
+                else {
+                    return check_new(key);
+                };
+                let start = value.as_ptr().addr() - text.bytes.as_ptr().addr();
+                (values[column], expected) = ([start as u32, (start + value.len()) as u32], column + 1);
+                Ok(())
+            })?;
+            cells.push(line, &values);
+        }
+        cells.source = text;
+        Ok(cells)
+    }
+}
+
+fn kind_of(value: &str) -> u8 {
+    match (value.as_bytes()[0], value.parse::<i64>()) {
+        (b'n', _) => 0,
+        (b'"', _) => TEXT,
+        (b't' | b'f', _) => BOOLEAN,
+        (b'{' | b'[', _) => NESTED,
+        (_, Ok(whole)) if whole.unsigned_abs() <= 1 << 53 => WHOLE,
+        (_, Ok(_)) => LONG,
+        _ if value.contains(['.', 'e', 'E']) => FRACTION,
+        // No type of number would keep all its digits.
+        _ => TEXT,
+    }
+}
+
+/// Where each line that is not blank lies, without its padding.
+fn lines(text: &Text) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    memchr::memchr2_iter(b'\n', b'\r', &text.bytes).chain([text.bytes.len()]).filter_map(move |end| {
+        let line = text.bytes[std::mem::replace(&mut start, end + 1)..end].trim_ascii_start();
+        (!line.is_empty()).then(|| end - line.len()..end - line.len() + line.trim_ascii_end().len())
+    })
+}
+
+fn for_each_member<'a>(
+    text: &'a Text,
+    line: Range<usize>,
+    take: impl FnMut(&str, &'a str) -> Result<(), String>,
+) -> Result<(), Fault> {
+    let at_line = |cause: &str| format!("line {}: {cause}", text.line_at(line.start));
+    let json = str::from_utf8(&text.bytes[line.clone()]).map_err(|_| at_line("the text is not UTF-8"))?;
+    let mut reader = serde_json::Deserializer::from_str(json);
+    let taken = reader.deserialize_map(Members(take)).and_then(|taken| reader.end().map(|()| taken));
+    let taken = taken.map_err(|cause| {
+        at_line(&format!("not one JSON object: {cause}").replace("line 1 column", "column"))
+    })?;
+    Ok(taken.map_err(|cause| at_line(&cause))?)
+}
+
+struct Members<F>(F);
+
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a, F: FnMut(&str, &'a str) -> Result<(), String>> Visitor<'a> for Members<F> {
+    type Value = Result<(), String>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut members: A) -> Result<Self::Value, A::Error> {
+        let mut taken = Ok(());
+        while let Some((Key(key), value)) = members.next_entry::<_, &RawValue>()? {
+            taken = taken.and_then(|()| self.0(&key, value.get()));
+        }
+        Ok(taken)
+    }
+}

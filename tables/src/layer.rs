@@ -1,0 +1,224 @@
+//! A file of geometry with attributes, held whole.
+
+mod dbf;
+mod geopackage;
+pub(crate) mod geoparquet;
+mod shapefile;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_schema::{DataType, Field, Schema};
+use geo_traits::to_geo::ToGeoGeometry;
+use geo_types::{Geometry, Point};
+use tempfile::NamedTempFile;
+use wkt::TryFromWkt;
+
+use crate::chunk::{Body, Chunk};
+use crate::crs::Crs;
+use crate::error::{Fault, listed};
+use crate::location::{Table, first_place, is_missing, is_wkt, parse_place};
+use crate::records::Text;
+use crate::source::{Format, Source};
+use crate::{Error, Location, Wanted, delimited, geojson, json};
+
+/// Collections inside collections, past which a geometry is refused.
+const MOST_NESTING: usize = 32;
+
+pub(crate) struct Layer {
+    /// `None` where a feature has none.
+    pub geometries: Vec<Option<Geometry>>,
+    pub crs: Option<Crs>,
+    pub edges: Edges,
+    pub table: Chunk,
+}
+
+/// What a file means by its edges and rings, where that is not the usual.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Edges {
+    Straight,
+    Geodesic,
+    /// Straight, and a hole need not follow the ring that it is in.
+    LooseHoles,
+}
+
+/// What to take of a file: which layer, as this option says, and which columns.
+#[derive(Clone, Copy)]
+pub(crate) struct Choice<'a> {
+    pub name: Option<&'a str>,
+    pub option: &'static str,
+    /// Whether a column's values are needed. A reader may leave the others null.
+    pub needs: &'a (dyn Fn(&str) -> bool + Sync),
+}
+
+impl Choice<'_> {
+    fn among(self, names: &[String]) -> Result<&str, Fault> {
+        let short = |name: &str| name.rsplit('/').next().unwrap_or_default().to_owned();
+        let is_chosen = |name: &&String| {
+            self.name.is_none_or(|chosen| chosen == *name || chosen.eq_ignore_ascii_case(&short(name)))
+        };
+        match (&names.iter().filter(is_chosen).collect::<Vec<_>>()[..], self.name) {
+            ([only], _) => Ok(only),
+            _ if names.is_empty() => Err("it has no layer of geometry".into()),
+            ([], Some(chosen)) => {
+                Err(Error::usage(format!("there is no layer `{chosen}`; the layers are {}", listed(names)))
+                    .into())
+            }
+            _ => Err(Error::usage(format!(
+                "it has several layers; choose among {} with {}",
+                listed(names),
+                self.option
+            ))
+            .into()),
+        }
+    }
+}
+
+impl Layer {
+    pub fn read(path: &Path, source: Source, choice: Choice<'_>) -> Result<Self, Fault> {
+        if choice.name.is_some()
+            && !matches!(source.format, Format::GeoPackage | Format::Zip | Format::Shapefile)
+        {
+            return Err(
+                Error::usage(format!("it has no layers to choose among with {}", choice.option)).into()
+            );
+        }
+        match source.format {
+            Format::GeoJson => Self::from_geojson(source.into_bytes()?),
+            Format::Shapefile => shapefile::read_beside(path, source.into_bytes()?, choice),
+            Format::Zip => shapefile::read_zip(OnDisk::new(path, source)?.path(), choice),
+            Format::GeoPackage => geopackage::read(OnDisk::new(path, source)?.path(), choice),
+            Format::Parquet => geoparquet::read(OnDisk::new(path, source)?.path()),
+            Format::Delimited => {
+                let (header, mut records) = delimited::open(source, &[])?;
+                let cells = delimited::parse(records.next(usize::MAX)?.unwrap_or_default(), &header)?;
+                Self::from_table(Chunk {
+                    schema: text_schema(&header.names).into(),
+                    body: Body::Cells(cells),
+                })
+            }
+            Format::JsonLines => {
+                let text = Text { bytes: source.into_bytes()?, first_line: 1 };
+                Self::from_table(json_table(text)?)
+            }
+        }
+    }
+
+    fn from_geojson(bytes: Vec<u8>) -> Result<Self, Fault> {
+        let text = String::from_utf8(bytes).map_err(|_| "the text is not UTF-8")?;
+        let (file, properties) = geojson::parse(&text)?;
+        // JSON has line breaks only as padding.
+        let lines = properties.iter().flat_map(|object| {
+            object.bytes().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }).chain(*b"\n")
+        });
+        let table = json_table(Text { bytes: lines.collect(), first_line: 0 })
+            .map_err(|cause| cause.to_string().replacen("line", "the properties of feature", 1))?;
+        let columns =
+            (0..table.schema.fields().len()).map(|column| table.array(column)).collect::<Result<_, _>>()?;
+        Ok(Self {
+            crs: Some(file.other_crs.as_deref().map_or_else(Crs::wgs84, Crs::new)),
+            table: Chunk::of_arrays(table.schema, columns, file.geometries.len(), 0),
+            geometries: file.geometries,
+            edges: Edges::Straight,
+        })
+    }
+
+    /// By the rule that locates points, except that WKT of lines or polygons comes first. Coordinates
+    /// beside that are only a label's.
+    fn from_table(table: Chunk) -> Result<Self, Fault> {
+        let (names, place_in) = (table.names(), |column| first_place(&table, column));
+        let is_shape = |text: &str| is_wkt(text) && parse_place(text).is_none();
+        let shapes = Location::offered_by(&names)
+            .into_iter()
+            .find(|location| matches!(location, Location::Single(column) if place_in(column.position).is_some_and(|text| is_shape(&text))));
+        let location = shapes.map_or_else(
+            || Location::find(&names, Wanted::LonLat, |column| place_in(column).is_some()),
+            Ok,
+        )?;
+        let (geometries, is_lon_lat) = match &location {
+            Location::Single(column) if place_in(column.position).is_some_and(|text| is_wkt(&text)) => {
+                let parse = |row| {
+                    let text = table.value(row, column.position)?.filter(|text| !is_missing(text));
+                    text.map(|text| {
+                        from_wkt(&text)
+                            .map_err(|cause| table.fault(row, format!("`{text:.60}` is not WKT: {cause}")))
+                    })
+                    .transpose()
+                };
+                ((0..table.rows()).map(parse).collect::<Result<_, Fault>>()?, false)
+            }
+            _ => {
+                let [x, y] = table.coordinates(&location)?;
+                (
+                    x.into_iter().zip(y).map(|place| Some(Point::from(place).into())).collect(),
+                    !matches!(location, Location::Xy(..)),
+                )
+            }
+        };
+        Ok(Self { geometries, crs: is_lon_lat.then(Crs::wgs84), edges: Edges::Straight, table })
+    }
+}
+
+fn from_wkt(text: &str) -> Result<Geometry, Fault> {
+    let mut depths = text.bytes().scan(0, |depth, byte| {
+        *depth += i32::from(byte == b'(') - i32::from(byte == b')');
+        Some(*depth)
+    });
+    if depths.any(|depth| depth > MOST_NESTING as i32) {
+        return Err("it nests too deep".into());
+    }
+    Ok(Geometry::try_from_wkt_str(text).map_err(|cause| cause.to_string())?)
+}
+
+/// `None` for an empty point.
+pub(crate) fn from_wkb(bytes: &[u8]) -> Result<Option<Geometry>, Fault> {
+    Ok(wkb::reader::read_wkb(bytes)
+        .map_err(|cause| format!("the geometry is not WKB: {cause}"))?
+        .try_to_geometry())
+}
+
+pub(crate) fn text_schema(names: &[String]) -> Schema {
+    Schema::new(names.iter().map(|name| Field::new(name, DataType::Utf8, true)).collect::<Vec<_>>())
+}
+
+fn json_table(text: Text) -> Result<Chunk, Fault> {
+    let mut keys = json::Keys::default();
+    keys.learn(&text)?;
+    Ok(Chunk { schema: keys.schema().into(), body: Body::Cells(keys.parse(text, &|_| Ok(()))?) })
+}
+
+fn table_of(columns: Vec<(String, ArrayRef)>, len: usize) -> Chunk {
+    let fields: Vec<_> =
+        columns.iter().map(|(name, values)| Field::new(name, values.data_type().clone(), true)).collect();
+    Chunk::of_arrays(
+        Arc::new(Schema::new(fields)),
+        columns.into_iter().map(|(_, values)| values).collect(),
+        len,
+        0,
+    )
+}
+
+/// A file for the formats that cannot be read as a stream.
+pub(crate) enum OnDisk {
+    Given(PathBuf),
+    Copied(NamedTempFile),
+}
+
+impl OnDisk {
+    pub fn new(path: &Path, source: Source) -> Result<Self, Fault> {
+        if source.is_plain_file {
+            return Ok(Self::Given(path.to_owned()));
+        }
+        let mut copy = NamedTempFile::new()?;
+        std::io::copy(&mut source.into_reader(), &mut copy)?;
+        Ok(Self::Copied(copy))
+    }
+
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Given(path) => path,
+            Self::Copied(copy) => copy.path(),
+        }
+    }
+}

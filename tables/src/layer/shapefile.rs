@@ -1,0 +1,108 @@
+//! Shapefiles, beside their other files or zipped.
+
+use std::fs::File;
+use std::io::{BufReader, Cursor, Read};
+use std::path::Path;
+
+use geo_types::Geometry;
+use shapefile::{Shape, ShapeReader};
+
+use super::{Choice, Edges, Layer, dbf, table_of};
+use crate::crs::Crs;
+use crate::error::Fault;
+
+/// The format's own limit for each of its files.
+const MOST_BYTES: u64 = 4 << 30;
+
+pub(super) fn read_beside(path: &Path, shapes: Vec<u8>, choice: Choice<'_>) -> Result<Layer, Fault> {
+    read(shapes, choice, |extension| {
+        let paths =
+            [extension.to_owned(), extension.to_uppercase()].map(|extension| path.with_extension(extension));
+        Ok(paths.into_iter().find(|path| path.exists()).map(std::fs::read).transpose()?)
+    })
+}
+
+pub(super) fn read_zip(path: &Path, choice: Choice<'_>) -> Result<Layer, Fault> {
+    let damaged =
+        |cause: &dyn std::fmt::Display| format!("the zip archive is cut short or damaged ({cause})");
+    let mut archive =
+        zip::ZipArchive::new(BufReader::new(File::open(path)?)).map_err(|cause| damaged(&cause))?;
+    let names = archive
+        .file_names()
+        .map(|name| name.map(|name| name.replace('\\', "/")))
+        .collect::<Result<Vec<_>, _>>()?;
+    // macOS adds a hidden twin of each file.
+    let is_shapes = |name: &&String| {
+        name.to_lowercase().ends_with(".shp")
+            && !name.split('/').any(|part| part.starts_with("._") || part == "__MACOSX")
+    };
+    let layers: Vec<_> =
+        names.iter().filter(is_shapes).map(|name| name[..name.len() - 4].to_owned()).collect();
+    if layers.is_empty() {
+        return Err(
+            "the zip archive holds no .shp file; unzip any other format, and save a workbook as CSV".into()
+        );
+    }
+    let layer =
+        Choice { name: choice.name.map(|name| name.trim_end_matches(".shp")), ..choice }.among(&layers)?;
+    let mut member = |extension: &str| -> Result<Option<Vec<u8>>, Fault> {
+        let name = format!("{layer}.{extension}");
+        let Some(position) = names.iter().position(|other| other.eq_ignore_ascii_case(&name)) else {
+            return Ok(None);
+        };
+        let (file, mut bytes) = (archive.by_index(position).map_err(|cause| damaged(&cause))?, Vec::new());
+        let size = file.size();
+        if size > MOST_BYTES || bytes.try_reserve_exact(size as usize + 1).is_err() {
+            return Err(format!("{name} is over 4 GiB, or does not fit in memory").into());
+        }
+        file.take(size + 1).read_to_end(&mut bytes).map_err(|cause| damaged(&format!("{name}: {cause}")))?;
+        Ok(Some(bytes))
+    };
+    read(member("shp")?.unwrap_or_default(), choice, member)
+}
+
+fn read(
+    shapes: Vec<u8>,
+    choice: Choice<'_>,
+    mut beside: impl FnMut(&str) -> Result<Option<Vec<u8>>, Fault>,
+) -> Result<Layer, Fault> {
+    // An edited file can have gaps between its records, which only the index tells of.
+    let reader = match beside("shx")? {
+        Some(index) => ShapeReader::with_shx(Cursor::new(shapes), Cursor::new(index)),
+        None => ShapeReader::new(Cursor::new(shapes)),
+    };
+    let mut geometries = Vec::new();
+    for shape in
+        reader.map_err(|cause| format!("the shapefile is cut short or damaged ({cause})"))?.iter_shapes()
+    {
+        let fault = |cause: &dyn std::fmt::Display| {
+            format!("shape {}: the file is cut short or damaged ({cause})", geometries.len())
+        };
+        geometries.push(match shape.map_err(|cause| fault(&cause))? {
+            Shape::NullShape => None,
+            shape => Some(Geometry::try_from(shape).map_err(|cause| fault(&cause))?),
+        });
+    }
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).trim().to_owned();
+    let (encoding, mut columns) = (beside("cpg")?.map(text), Vec::new());
+    if let Some(bytes) = beside("dbf")? {
+        let attributes = dbf::read(&bytes, encoding.as_deref(), choice.needs)
+            .map_err(|cause| format!("its .dbf file: {cause}"))?;
+        if attributes.is_deleted.len() != geometries.len() {
+            return Err(format!(
+                "it has {} shapes, but its .dbf file has {} rows",
+                geometries.len(),
+                attributes.is_deleted.len()
+            )
+            .into());
+        }
+        geometries
+            .iter_mut()
+            .zip(attributes.is_deleted)
+            .filter(|pair| pair.1)
+            .for_each(|(geometry, _)| *geometry = None);
+        columns = attributes.columns;
+    }
+    let crs = beside("prj")?.map(text).filter(|wkt| !wkt.is_empty()).map(|wkt| Crs::new(&wkt));
+    Ok(Layer { table: table_of(columns, geometries.len()), geometries, crs, edges: Edges::LooseHoles })
+}

@@ -1,0 +1,207 @@
+//! The space in which distance is measured, and bringing the blocks there.
+
+use geo_types::{
+    Coord, Geometry, GeometryCollection, LineString, MultiLineString, MultiPoint, MultiPolygon, Point,
+    Polygon,
+};
+use geographiclib_rs::{DirectGeodesic, Geodesic, InverseGeodesic};
+
+use crate::crs::{Crs, Projection};
+use crate::error::Fault;
+use crate::layer::{Edges, Layer};
+use crate::{Error, Options};
+
+/// How far a piece that is straight in lon/lat may part from the edge that it stands for.
+const MOST_BOW_M: f64 = 3e-4;
+
+/// An edge can cross its chord in the middle, so a longer one is halved whatever that shows.
+const LONGEST_PIECE_M: f64 = 20_000.0;
+const MOST_HALVINGS: u32 = 18;
+
+const DEGREE_M: f64 = 111_700.0;
+
+pub(crate) struct Ground {
+    pub is_planar: bool,
+    /// The blocks'.
+    pub crs: Option<Crs>,
+    /// The low and the high corner of the blocks, in the space of the distances.
+    pub corners: [[f64; 2]; 2],
+}
+
+impl Ground {
+    /// Also returns the blocks in that space.
+    pub fn new(layer: &Layer, options: &Options) -> Result<(Self, Vec<Option<Geometry>>), Fault> {
+        let crs = options.blocks_crs.as_deref().map(Crs::new).or_else(|| layer.crs.clone());
+        let is_degrees = |[x, y]: [f64; 2]| x.abs() <= 360.0 && y.abs() <= 90.0;
+        let (mut degrees, mut vertices) = (0, 0);
+        for_each_vertex(&layer.geometries, |vertex| {
+            (degrees, vertices) = (degrees + usize::from(is_degrees(vertex)), vertices + 1)
+        });
+        let (is_geographic, has_few_degrees) =
+            (crs.as_ref().is_some_and(|crs| crs.is_geographic), 2 * degrees < vertices);
+        let refusal = match (&crs, options.planar) {
+            (None, false) if degrees == vertices && vertices > 0 => Some(
+                "it has no CRS, and its coordinates could be degrees; say --blocks-crs EPSG:4326 if they are, or --planar if not".to_owned(),
+            ),
+            (Some(crs), true) if is_geographic && !has_few_degrees => {
+                Some(format!("it is in degrees ({}), in which --planar distances mean nothing; leave that out", crs.name))
+            }
+            (Some(crs), false) if is_geographic && has_few_degrees => Some(format!(
+                "its coordinates are not the degrees of {}, or are swapped; give their CRS with --blocks-crs, or say --planar",
+                crs.name
+            )),
+            _ => None,
+        };
+        refusal.map_or(Ok(()), |reason| Err(Error::usage(reason)))?;
+
+        // GeoJSON that names no CRS is taken for lon/lat, which --planar has now shown to be wrong.
+        let crs = crs.filter(|_| !(is_geographic && options.planar));
+        let is_planar = options.planar || crs.is_none();
+        let projection = crs
+            .as_ref()
+            .filter(|_| !is_planar)
+            .map(|crs| crs.projection("--blocks-crs"))
+            .transpose()?
+            .unwrap_or_default();
+        let tracer = Tracer {
+            projection,
+            geodesic: (layer.edges == Edges::Geodesic && is_geographic).then(Geodesic::wgs84),
+        };
+        let moved = |geometry: &Geometry| {
+            let moved = map_paths(geometry, &|path| tracer.trace(path));
+            if layer.edges == Edges::LooseHoles { with_rings_together(moved) } else { moved }
+        };
+        let move_all = |geometries: &[Option<Geometry>]| -> Vec<_> {
+            geometries.iter().map(|geometry| geometry.as_ref().map(moved)).collect()
+        };
+        let geometries: Vec<_> = std::thread::scope(|scope| {
+            let shares = layer.geometries.chunks(layer.geometries.len() / options.threads() + 1);
+            let threads: Vec<_> = shares.map(|share| scope.spawn(|| move_all(share))).collect();
+            threads.into_iter().flat_map(|thread| thread.join().expect("tracing does not panic")).collect()
+        });
+        let [mut low, mut high] = [[f64::INFINITY; 2], [f64::NEG_INFINITY; 2]];
+        for_each_vertex(&geometries, |[x, y]| {
+            (low, high) = ([low[0].min(x), low[1].min(y)], [high[0].max(x), high[1].max(y)])
+        });
+        Ok((Self { is_planar, crs, corners: [low, high] }, geometries))
+    }
+
+    /// The length of the unit of distance, if it is known.
+    pub fn unit_m(&self) -> Option<f64> {
+        if self.is_planar { self.crs.as_ref()?.unit_m() } else { Some(1.0) }
+    }
+
+    pub fn unit(&self) -> &'static str {
+        match self.unit_m() {
+            Some(1.0) => "m",
+            Some(length) if (length - 0.3048).abs() < 1e-5 => "ft",
+            _ => "in the blocks' unit",
+        }
+    }
+}
+
+/// Follows paths into lon/lat, with as many more vertices as keep each edge where it is.
+struct Tracer {
+    projection: Projection,
+    geodesic: Option<Geodesic>,
+}
+
+/// In the file's coordinates, and in lon/lat.
+type Vertex = [[f64; 2]; 2];
+
+impl Tracer {
+    fn trace(&self, path: &[Coord]) -> Vec<Coord> {
+        if self.projection.is_wgs84() && self.geodesic.is_none() {
+            return path.to_vec();
+        }
+        let (mut traced, mut earlier) = (Vec::with_capacity(path.len()), None);
+        for vertex in path.iter().map(|&coord| self.vertex(coord.into())) {
+            earlier
+                .replace(vertex)
+                .into_iter()
+                .for_each(|earlier| self.fill(earlier, vertex, 0, &mut traced));
+            traced.push(vertex[1].into());
+        }
+        traced
+    }
+
+    fn vertex(&self, place: [f64; 2]) -> Vertex {
+        [place, self.projection.to_lon_lat(place)]
+    }
+
+    /// Adds the vertices between two. They are the same from either end.
+    fn fill(&self, from: Vertex, to: Vertex, halvings: u32, traced: &mut Vec<Coord>) {
+        let [a, b] = if from[0] <= to[0] { [from, to] } else { [to, from] };
+        let east_m = DEGREE_M * a[1][1].abs().min(b[1][1].abs()).to_radians().cos();
+        let way_to = |[lon, lat]: [f64; 2]| {
+            [((lon - a[1][0] + 540.0).rem_euclid(360.0) - 180.0) * east_m, (lat - a[1][1]) * DEGREE_M]
+        };
+        let middle = self.vertex(match &self.geodesic {
+            None => [0, 1].map(|axis| 0.5 * (a[0][axis] + b[0][axis])),
+            Some(earth) => {
+                let (length, azimuth, _, _): (f64, f64, f64, f64) =
+                    earth.inverse(a[0][1], a[0][0], b[0][1], b[0][0]);
+                let (lat, lon) = earth.direct(a[0][1], a[0][0], azimuth, length / 2.0);
+                [lon, lat]
+            }
+        });
+        let (step, to_middle) = (way_to(b[1]), way_to(middle[1]));
+        let (length, span) = (step[0].hypot(step[1]), to_middle[0].hypot(to_middle[1]));
+        let is_bowed = (step[0] * to_middle[1] - step[1] * to_middle[0]).abs() > MOST_BOW_M * length;
+        if halvings < MOST_HALVINGS && (is_bowed || length.max(span) > LONGEST_PIECE_M) {
+            self.fill(from, middle, halvings + 1, traced);
+            traced.push(middle[1].into());
+            self.fill(middle, to, halvings + 1, traced);
+        }
+    }
+}
+
+/// The same geometry with each of its points, lines and rings replaced.
+pub(crate) fn map_paths(geometry: &Geometry, replace: &dyn Fn(&[Coord]) -> Vec<Coord>) -> Geometry {
+    let point = |point: &Point| Point(replace(&[point.0])[0]);
+    let line = |line: &LineString| LineString(replace(&line.0));
+    let polygon = |polygon: &Polygon| {
+        Polygon::new(line(polygon.exterior()), polygon.interiors().iter().map(line).collect())
+    };
+    match geometry {
+        Geometry::Point(only) => point(only).into(),
+        Geometry::Line(only) => line(&only.into()).into(),
+        Geometry::LineString(only) => line(only).into(),
+        Geometry::Polygon(only) => polygon(only).into(),
+        Geometry::Rect(only) => polygon(&only.to_polygon()).into(),
+        Geometry::Triangle(only) => polygon(&only.to_polygon()).into(),
+        Geometry::MultiPoint(parts) => MultiPoint(parts.iter().map(point).collect()).into(),
+        Geometry::MultiLineString(parts) => MultiLineString(parts.iter().map(line).collect()).into(),
+        Geometry::MultiPolygon(parts) => MultiPolygon(parts.iter().map(polygon).collect()).into(),
+        Geometry::GeometryCollection(parts) => Geometry::GeometryCollection(GeometryCollection(
+            parts.iter().map(|part| map_paths(part, replace)).collect(),
+        )),
+    }
+}
+
+/// Shows `visit` every vertex that is finite.
+fn for_each_vertex(geometries: &[Option<Geometry>], visit: impl FnMut([f64; 2])) {
+    let visit = std::cell::RefCell::new(visit);
+    for geometry in geometries.iter().flatten() {
+        map_paths(geometry, &|path| {
+            path.iter()
+                .filter(|coord| coord.x.is_finite() && coord.y.is_finite())
+                .for_each(|&coord| visit.borrow_mut()(coord.into()));
+            path[..path.len().min(1)].to_vec()
+        });
+    }
+}
+
+/// As one polygon, whose even-odd rule finds the ring that each hole is in.
+fn with_rings_together(geometry: Geometry) -> Geometry {
+    match geometry {
+        Geometry::MultiPolygon(parts) if parts.iter().any(|part| !part.interiors().is_empty()) => {
+            let rings = parts
+                .into_iter()
+                .map(Polygon::into_inner)
+                .flat_map(|(outer, holes)| std::iter::once(outer).chain(holes));
+            Polygon::new(LineString::empty(), rings.collect()).into()
+        }
+        _ => geometry,
+    }
+}

@@ -1,0 +1,84 @@
+//! A column of the points that is compared with one of the blocks, to match or exclude by.
+
+use nearblock::{KeyColumn, Keys, Question};
+
+use crate::chunk::{Chunk, find_column, is_numeric};
+use crate::error::{Fault, InFile};
+use crate::input::Input;
+use crate::location::{Column, Table, parse_number};
+use crate::{Error, Options};
+
+pub(crate) struct Pairing {
+    pub column: Column,
+    keys: AnyKeys,
+}
+
+/// Text is compared with text exactly, and with a number numerically.
+enum AnyKeys {
+    Text(Keys<String>),
+    Numbers(Keys<Number>),
+}
+
+/// Long ids keep all their digits.
+#[derive(PartialEq, Eq, Hash)]
+enum Number {
+    Whole(i128),
+    Bits(u64),
+}
+
+impl Pairing {
+    /// From `POINT_COL=BLOCK_COL`, or one name for both.
+    pub fn new(text: &str, input: &Input, blocks: &Chunk, options: &Options) -> Result<Self, Error> {
+        let (of_points, of_blocks) = text.split_once('=').unwrap_or((text, text));
+        let column = find_column(&input.schema, of_points.trim()).in_file(&input.path)?;
+        let other = find_column(&blocks.schema, of_blocks.trim()).in_file(&options.blocks)?;
+        let fields = [input.schema.field(column.position), blocks.schema.field(other.position)];
+        let keys = match fields.iter().any(|field| is_numeric(field.data_type())) {
+            true => numbers(blocks, &other).map(|numbers| AnyKeys::Numbers(Keys::new(numbers))),
+            false => blocks
+                .values(other.position)
+                .map(|texts| AnyKeys::Text(Keys::new(texts.into_iter().map(|text| text.map(Into::into))))),
+        };
+        Ok(Self { column, keys: keys.in_file(&options.blocks)? })
+    }
+
+    pub fn matching<'a>(&'a self, question: Question<'a>) -> Question<'a> {
+        match &self.keys {
+            AnyKeys::Text(keys) => question.matching(keys),
+            AnyKeys::Numbers(keys) => question.matching(keys),
+        }
+    }
+
+    pub fn excluding<'a>(&'a self, question: Question<'a>) -> Question<'a> {
+        match &self.keys {
+            AnyKeys::Text(keys) => question.excluding(keys),
+            AnyKeys::Numbers(keys) => question.excluding(keys),
+        }
+    }
+
+    pub fn find(&self, chunk: &Chunk) -> Result<KeyColumn, Fault> {
+        Ok(match &self.keys {
+            AnyKeys::Text(keys) => {
+                keys.find_borrowed(chunk.values(self.column.position)?.iter().map(Option::as_deref))
+            }
+            AnyKeys::Numbers(keys) => keys.find(numbers(chunk, &self.column)?),
+        })
+    }
+}
+
+fn numbers(table: &Chunk, column: &Column) -> Result<Vec<Option<Number>>, Fault> {
+    let number = |row| {
+        let text = table.value(row, column.position)?.unwrap_or_default();
+        if let Ok(whole) = text.parse() {
+            return Ok(Some(Number::Whole(whole)));
+        }
+        let cause =
+            || format!("`{text:.60}` in column `{}` is compared with numbers, but is not one", column.name);
+        let number =
+            parse_number(&text, table.has_decimal_commas()).ok_or_else(|| table.fault(row, cause()))?;
+        let is_whole = number.fract() == 0.0 && number.abs() < 1e38;
+        Ok((!number.is_nan())
+            .then(|| if is_whole { Number::Whole(number as i128) } else { Number::Bits(number.to_bits()) }))
+    };
+    (0..table.rows()).map(number).collect()
+}

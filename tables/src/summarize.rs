@@ -1,0 +1,322 @@
+//! `summarize`: the rows of each block, counted and summed in one pass.
+
+mod groups;
+mod map;
+mod split;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray, UInt32Array};
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::{Field, Fields, Schema};
+use arrow_select::take::take;
+use clap::Args;
+
+use crate::chunk::{Chunk, find_column};
+use crate::error::{Fault, InFile};
+use crate::input::Reading;
+use crate::join::check_names;
+use crate::join::kept::{Kept, compact};
+use crate::location::{Column, Table};
+use crate::matcher::Matcher;
+use crate::output::{Format, Rows, Target};
+use crate::pipeline::{self, Watch};
+use crate::{Error, Options, Report};
+use groups::{Figures, Groups, Label, Labels};
+use split::Split;
+
+/// A thread holds this many rows' values before it waits for its turn to add them.
+const HELD_ROWS: usize = 1 << 18;
+
+const SUMMARY: &str = "The summary";
+
+/// Counts and sums the rows of each block.
+#[derive(Debug, Clone, Args)]
+pub struct Summarize {
+    /// .csv, .tsv or .jsonl, or with the blocks' geometry .geojson or .parquet [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// One group for each value of this column of the blocks, not for each block
+    #[arg(long, value_name = "BLOCK_COL", help_heading = SUMMARY)]
+    pub per: Option<String>,
+    /// Split further by a column of the points, or by the :year, :month, :day or :hour of its dates
+    #[arg(long, value_name = "COL[:PERIOD]", value_delimiter = ',', help_heading = SUMMARY)]
+    pub by: Vec<String>,
+    /// How dates are written, such as "%m/%d/%Y %H:%M" [default: ISO 8601]
+    #[arg(long, value_name = "FORMAT", help_heading = SUMMARY)]
+    pub date_format: Option<String>,
+    /// Columns of the points to add up
+    #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = SUMMARY)]
+    pub sum: Vec<String>,
+    /// Columns to take the mean of
+    #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = SUMMARY)]
+    pub mean: Vec<String>,
+    /// Columns to take the least of
+    #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = SUMMARY)]
+    pub min: Vec<String>,
+    /// Columns to take the greatest of
+    #[arg(long, value_name = "COL", value_delimiter = ',', help_heading = SUMMARY)]
+    pub max: Vec<String>,
+    #[command(flatten)]
+    #[allow(missing_docs)]
+    pub options: Options,
+}
+
+/// One column of the output: a figure of the `nth` measured column, or NaN for none.
+struct Statistic {
+    name: String,
+    nth: usize,
+    figure: fn(Figures) -> f64,
+}
+
+/// What the groups are, and what is measured in each.
+struct Plan {
+    /// Each block's owner: itself, or the first with its value of `--per`.
+    owners: Vec<u32>,
+    kept: Vec<Kept>,
+    splits: Vec<Split>,
+    measured: Vec<Column>,
+    statistics: Vec<Statistic>,
+}
+
+/// Rows that wait to be added: each one's owner and label, and its values in turn.
+#[derive(Default)]
+struct Held {
+    labels: Labels,
+    keys: Vec<[u32; 2]>,
+    values: Vec<f64>,
+}
+
+impl Summarize {
+    /// Does the job. `watch` is told of its progress, and stops it by returning false.
+    pub fn run(&self, watch: Watch<'_>) -> Result<Report, Error> {
+        let options = &self.options;
+        self.check()?;
+        let target = Target::new(self.output.as_deref(), [&options.points, &options.blocks])?;
+        let (matcher, format) = (Matcher::new(options, self.per.as_ref(), false)?, target.format_for(None));
+        let (input, plan) = (&matcher.input, self.plan(&matcher)?);
+        let map = matches!(format, Format::GeoJson | Format::Parquet)
+            .then(|| map::of_owners(&matcher, &plan.owners, format == Format::GeoJson));
+        let map = map.transpose().in_file(&options.blocks)?;
+        let names = plan.table(&Groups::new(0), map.as_ref(), false).in_file(&input.path)?.0;
+        check_names([], names.iter().map(|field| field.name()))?;
+
+        let mut groups = Groups::new(plan.measured.len());
+        if plan.splits.is_empty() {
+            let label = groups.labels.position(&Label::new());
+            plan.owners.iter().for_each(|&owner| _ = groups.position([owner, label]));
+        }
+        let needed = matcher.columns_and(
+            plan.splits.iter().map(|split| &split.column).chain(&plan.measured).map(|column| column.position),
+        );
+        let (groups, reading) = (Mutex::new(groups), Reading { columns: Some(&needed), ..Reading::ALL });
+        pipeline::run(input, options.threads(), watch, |unit, turn| {
+            // Adding in the input's order gives the same sums on any number of threads.
+            let add = |held: Held| {
+                turn.wait().map(|()| {
+                    held.add_to(&mut groups.lock().expect("adding does not panic"), plan.measured.len())
+                })
+            };
+            let mut held = Held::default();
+            for chunk in input.chunks(unit, reading).in_file(&input.path)? {
+                let chunk = &chunk.in_file(&input.path)?;
+                let numbers = plan
+                    .measured
+                    .iter()
+                    .map(|column| chunk.numbers(column))
+                    .collect::<Result<Vec<_>, _>>()
+                    .in_file(&input.path)?;
+                matcher.answer(chunk, &mut |piece| {
+                    let mut label = vec![None; plan.splits.len()];
+                    for (nth, row) in piece.rows.clone().enumerate() {
+                        let blocks =
+                            piece.answers.matches.blocks[piece.answers.entries(nth)].iter().flatten();
+                        let owners = blocks.map(|block| plan.owners[block.index()]);
+                        held.push(owners, (&plan.splits, chunk, row), &numbers, &mut label)
+                            .in_file(&input.path)?;
+                    }
+                    if held.keys.len() > HELD_ROWS {
+                        add(std::mem::take(&mut held))?;
+                    }
+                    turn.advance(piece.rows.len())
+                })?;
+            }
+            add(held)
+        })?;
+
+        let (report, groups) = (matcher.finish()?, groups.into_inner().expect("adding does not panic"));
+        let (fields, columns) = plan.table(&groups, map.as_ref(), options.compact).in_file(&input.path)?;
+        let schema = Arc::new(Schema::empty().with_metadata(map.map(|map| map.notes).unwrap_or_default()));
+        let (output, chunk) = (
+            target.create(format, &schema, &fields, None)?,
+            Chunk::of_arrays(schema, Vec::new(), groups.keys.len(), 0),
+        );
+        let (mut part, sources) = (output.part()?, UInt32Array::from_iter_values(0..chunk.rows() as u32));
+        output
+            .encode(&mut part, &Rows { chunk: &chunk, sources: &sources, added: &columns })
+            .in_file(&options.blocks)?;
+        output.write(part, 0, &|| Ok(()))?;
+        output.commit().map(|()| report)
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        let options = &self.options;
+        let keeps_others = self
+            .per
+            .as_ref()
+            .is_some_and(|per| options.keep.iter().any(|name| !name.eq_ignore_ascii_case(per)));
+        let faults = [
+            (
+                options.within.is_none(),
+                "`summarize` needs --within, or rows from far away pile up on the outermost blocks; say --within inf to allow that",
+            ),
+            (
+                options.count || options.total.is_some(),
+                "--count and --total name no block to summarize by; use them with `join`",
+            ),
+            (!options.add.is_empty(), "--add describes single rows; use it with `join`"),
+            (keeps_others, "with --per a group has several blocks, and so no one value to --keep"),
+            (
+                self.date_format.is_some() && !self.by.iter().any(|by| by.contains(':')),
+                "--date-format is for --by COL:month and the like",
+            ),
+        ];
+        faults
+            .into_iter()
+            .find(|fault| fault.0)
+            .map_or_else(|| options.check(), |(_, reason)| Err(Error::usage(reason)))
+    }
+
+    fn plan(&self, matcher: &Matcher) -> Result<Plan, Error> {
+        let (options, blocks, input) = (&self.options, &matcher.layer.table, &matcher.input);
+        let of_blocks = || -> Result<_, Fault> {
+            let Some(per) = &self.per else {
+                let kept = std::iter::once(Kept::positions(blocks, options))
+                    .chain(options.keep.iter().map(|name| Kept::column(blocks, name, options)));
+                return Ok(((0..blocks.rows() as u32).collect(), kept.collect::<Result<_, _>>()?));
+            };
+            let (values, mut firsts) =
+                (blocks.values(find_column(&blocks.schema, per)?.position)?, HashMap::new());
+            let owners =
+                values.iter().zip(0..).map(|(value, block)| *firsts.entry(value).or_insert(block)).collect();
+            Ok((owners, vec![Kept::column(blocks, per, options)?]))
+        };
+        let (owners, kept) = of_blocks().in_file(&options.blocks)?;
+        let splits =
+            self.by.iter().map(|text| Split::new(text.trim(), &input.schema, self.date_format.as_deref()));
+        let mut plan = Plan {
+            owners,
+            kept,
+            splits: splits.collect::<Result<_, _>>().in_file(&input.path)?,
+            measured: Vec::new(),
+            statistics: Vec::new(),
+        };
+
+        let figures: [fn(Figures) -> f64; 4] =
+            [|all| all.sum, |all| all.sum / all.count as f64, |all| all.min, |all| all.max];
+        for ((suffix, names), figure) in
+            [("sum", &self.sum), ("mean", &self.mean), ("min", &self.min), ("max", &self.max)]
+                .into_iter()
+                .zip(figures)
+        {
+            for name in names {
+                let column = find_column(&input.schema, name.trim()).in_file(&input.path)?;
+                let nth =
+                    plan.measured.iter().position(|other| *other == column).unwrap_or(plan.measured.len());
+                plan.statistics.push(Statistic { name: format!("{}_{suffix}", column.name), nth, figure });
+                plan.measured.extend((nth == plan.measured.len()).then_some(column));
+            }
+        }
+        Ok(plan)
+    }
+}
+
+impl Held {
+    /// A row counts once for each of its owners.
+    fn push(
+        &mut self,
+        owners: impl Iterator<Item = u32>,
+        (splits, chunk, row): (&[Split], &Chunk, usize),
+        numbers: &[Vec<f64>],
+        label: &mut Label,
+    ) -> Result<(), Fault> {
+        let first = self.keys.len();
+        self.keys.extend(owners.map(|owner| [owner, 0]));
+        if self.keys.len() > first + 1 {
+            let mut owners = self.keys.split_off(first);
+            owners.sort_unstable();
+            owners.dedup();
+            self.keys.append(&mut owners);
+        }
+        for (value, split) in label.iter_mut().zip(splits) {
+            match split.value(chunk, row)? {
+                Some(text) => text.as_ref().clone_into(value.get_or_insert_default()),
+                None => *value = None,
+            }
+        }
+        for key in &mut self.keys[first..] {
+            key[1] = self.labels.position(label);
+            self.values.extend(numbers.iter().map(|column| column[row]));
+        }
+        Ok(())
+    }
+
+    fn add_to(self, groups: &mut Groups, columns: usize) {
+        let labels: Vec<_> = self.labels.all.iter().map(|label| groups.labels.position(label)).collect();
+        for (nth, [owner, label]) in self.keys.into_iter().enumerate() {
+            groups.add([owner, labels[label as usize]], &self.values[nth * columns..][..columns]);
+        }
+    }
+}
+
+impl Plan {
+    fn table(
+        &self,
+        groups: &Groups,
+        map: Option<&map::Map>,
+        is_compact: bool,
+    ) -> Result<(Fields, Vec<ArrayRef>), Fault> {
+        let order = groups.order();
+        let owners = UInt32Array::from_iter_values(order.iter().map(|&group| groups.keys[group][0]));
+        let of_owners = |field: &Field, values: &ArrayRef| {
+            take(values, &owners, None).map(|values| (field.clone(), values))
+        };
+        let named = |name: &str, values: ArrayRef| -> Result<_, Fault> {
+            let values = if is_compact { compact(&values)? } else { values };
+            Ok((Field::new(name, values.data_type().clone(), true), values))
+        };
+        let mut columns = self
+            .kept
+            .iter()
+            .map(|kept| of_owners(&kept.field, &kept.values))
+            .collect::<Result<Vec<_>, _>>()?;
+        for (nth, Split { field, .. }) in self.splits.iter().enumerate() {
+            let texts: StringArray = order
+                .iter()
+                .map(|&group| groups.labels.all[groups.keys[group][1] as usize][nth].as_deref())
+                .collect();
+            // Later rows of JSON can have another type than the first.
+            let typed = cast_with_options(
+                &texts,
+                field.data_type(),
+                &CastOptions { safe: false, ..CastOptions::default() },
+            );
+            columns.push(named(field.name(), typed.unwrap_or_else(|_| Arc::new(texts)))?);
+        }
+        columns.push(named(
+            "count",
+            Arc::new(Int64Array::from_iter_values(order.iter().map(|&group| groups.counts[group]))),
+        )?);
+        for Statistic { name, nth, figure } in &self.statistics {
+            let values = order
+                .iter()
+                .map(|&group| Some(figure(groups.figures(group, *nth))).filter(|value| !value.is_nan()));
+            columns.push(named(name, Arc::new(values.collect::<Float64Array>()))?);
+        }
+        columns.extend(map.map(|map| of_owners(&map.field, &map.values)).transpose()?);
+        let (fields, columns): (Vec<_>, _) = columns.into_iter().unzip();
+        Ok((fields.into(), columns))
+    }
+}

@@ -1,0 +1,127 @@
+//! A column of the points that groups are split by.
+
+use std::borrow::Cow;
+
+use arrow_schema::{DataType, Field, Schema};
+use chrono::format::{Item, Parsed, StrftimeItems, parse};
+use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
+
+use crate::Error;
+use crate::chunk::{Chunk, find_column};
+use crate::error::Fault;
+use crate::location::{Column, Table, is_missing};
+
+const PERIODS: [&str; 4] = ["year", "month", "day", "hour"];
+
+pub(super) struct Split {
+    pub column: Column,
+    pub field: Field,
+    /// One of [`PERIODS`], if the column holds dates.
+    period: Option<&'static str>,
+    /// How they are written, if not as ISO has it.
+    format: Option<Vec<Item<'static>>>,
+}
+
+impl Split {
+    /// From `COL` or `COL:period`.
+    pub fn new(text: &str, schema: &Schema, format: Option<&str>) -> Result<Self, Error> {
+        let (name, period) = match text.rsplit_once(':').filter(|_| find_column(schema, text).is_err()) {
+            None => (text, None),
+            Some((name, period)) => {
+                let known = PERIODS.into_iter().find(|known| known.eq_ignore_ascii_case(period));
+                (
+                    name,
+                    Some(known.ok_or_else(|| {
+                        Error::usage(format!("--by takes :year, :month, :day or :hour, not `:{period}`"))
+                    })?),
+                )
+            }
+        };
+        let column = find_column(schema, name)?;
+        let own_type = schema.field(column.position).data_type();
+        let field = match period {
+            Some(period) => Field::new(
+                format!("{}_{period}", column.name),
+                if matches!(period, "year" | "hour") { DataType::Int64 } else { DataType::Utf8 },
+                true,
+            ),
+            None => Field::new(
+                &column.name,
+                if own_type.is_numeric() || *own_type == DataType::Boolean {
+                    own_type.clone()
+                } else {
+                    DataType::Utf8
+                },
+                true,
+            ),
+        };
+        let items = |format| {
+            StrftimeItems::new(format)
+                .parse_to_owned()
+                .map_err(|_| Error::usage(format!("--date-format `{format}` is not a strftime format")))
+        };
+        Ok(Self {
+            format: format.filter(|_| !own_type.is_temporal()).map(items).transpose()?,
+            column,
+            field,
+            period,
+        })
+    }
+
+    pub fn value<'a>(&self, chunk: &'a Chunk, row: usize) -> Result<Option<Cow<'a, str>>, Fault> {
+        let (Some(period), value) = (self.period, chunk.value(row, self.column.position)?) else {
+            return chunk.value(row, self.column.position);
+        };
+        let Some(text) = value.filter(|text| !is_missing(text)) else { return Ok(None) };
+        let (date, hour) = self
+            .format
+            .as_deref()
+            .and_then(|format| by_format(&text, format))
+            .unwrap_or_else(|| as_iso(&text));
+        let part = match period {
+            "year" => date.map(|date| date.year().to_string()),
+            "month" => date.map(|date| format!("{:04}-{:02}", date.year(), date.month())),
+            "day" => date.map(|date| date.to_string()),
+            _ => hour.map(|hour| hour.to_string()),
+        };
+        let advice = match (&self.format, date.is_some() || hour.is_some()) {
+            (_, true) => format!("has no {period}"),
+            (Some(_), _) => "does not fit --date-format".to_owned(),
+            (None, _) => {
+                "is not an ISO date; say how it is written with --date-format, such as %m/%d/%Y or %d/%m/%Y"
+                    .to_owned()
+            }
+        };
+        part.map(|part| Some(part.into())).ok_or_else(|| {
+            chunk.fault(row, format!("`{text:.60}` in column `{}` {advice}", self.column.name))
+        })
+    }
+}
+
+/// The date and the hour as they are written, whatever the zone.
+fn as_iso(text: &str) -> (Option<NaiveDate>, Option<u32>) {
+    let (date, rest) = match NaiveDate::parse_and_remainder(text, "%Y-%m-%d") {
+        // A year of two digits could as well be a day.
+        Ok((date, rest))
+            if text.find('-') == Some(4) && (rest.is_empty() || rest.starts_with([' ', 'T', 't'])) =>
+        {
+            (Some(date), rest.get(1..).unwrap_or_default())
+        }
+        _ => (None, text),
+    };
+    let time = NaiveTime::parse_and_remainder(rest, "%H:%M")
+        .ok()
+        .filter(|(_, rest)| !rest.to_ascii_lowercase().ends_with('m'));
+    (date, time.map(|(time, _)| time.hour()))
+}
+
+fn by_format(text: &str, format: &[Item<'_>]) -> Option<(Option<NaiveDate>, Option<u32>)> {
+    let mut parsed = Parsed::new();
+    parse(&mut parsed, text, format.iter()).ok()?;
+    let whole = parsed.to_naive_datetime_with_offset(0).ok();
+    let hour = parsed.hour_div_12().zip(parsed.hour_mod_12()).map(|(half, hour)| 12 * half + hour);
+    Some((
+        parsed.to_naive_date().ok().or(whole.map(|whole| whole.date())),
+        hour.or(whole.map(|whole| whole.hour())),
+    ))
+}
