@@ -95,7 +95,7 @@ fn picture(
             &hit.distance.to_string(),
             [
                 (point[0] + closest[0]) / 2.0 + 1.0,
-                (point[1] + closest[1]) / 2.0 - 2.0 + 1.5 * f64::from(point[0] == closest[0]),
+                (point[1] + closest[1]) / 2.0 - 4.0 + 3.5 * f64::from(point[0] == closest[0]),
             ],
             &TIE,
         )?;

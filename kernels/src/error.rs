@@ -84,6 +84,9 @@ pub enum Error {
     /// The system has no room for a result.
     #[error("a result of {0} entries or more does not fit in memory; ask for it in `pieces`")]
     TooManyResults(usize),
+    /// The caller asked for it; see [`Rows::stop_when`](crate::Rows::stop_when).
+    #[error("the query was stopped")]
+    Stopped,
     /// A projection's centre is not a longitude and latitude.
     #[error("lon {lon}, lat {lat} is not a place on Earth")]
     BadCentre {

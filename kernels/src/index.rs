@@ -35,6 +35,7 @@ use walk::{Finder, Geometry};
 use crate::blocks::{PathKind, Paths};
 use crate::isa::Cpu;
 use crate::kernel::{Tile, for_each_tile};
+use crate::stop::Stop;
 use crate::{BlockId, Blocks, Error, Isa, Kernel, Key, Planar, Points, Space};
 
 /// The most rows that are put in spatial order, or copied from strided columns, at once.
@@ -112,6 +113,20 @@ impl<S: Space> Index<S> {
         }
     }
 
+    /// The plain query.
+    pub(crate) fn fill(
+        &self,
+        points: Points<'_, S>,
+        blocks: &mut [Option<BlockId>],
+        distances: &mut [f64],
+        max_distance: f64,
+        stop: Stop<'_>,
+    ) -> Result<(), Error> {
+        for_each_tile(points, blocks, distances, TILE_ROWS, |tile| {
+            self.0.search.answer(tile, max_distance, stop)
+        })
+    }
+
     pub(crate) fn geometry(&self) -> Result<&Arc<dyn Geometry>, Error> {
         let make = || walk::geometry(self.0.blocks.paths(), S::IS_PLANAR, self.0.cpu);
         self.0.geometry.get_or_init(make).as_ref().map_err(Error::clone)
@@ -158,10 +173,10 @@ impl AnySearch {
         })
     }
 
-    fn answer(&self, tile: Tile<'_>, max_distance: f64) {
+    fn answer(&self, tile: Tile<'_>, max_distance: f64, stop: Stop<'_>) {
         match self {
-            Self::Plane(search) => search.answer(tile, max_distance),
-            Self::Globe(search) => search.answer(tile, max_distance),
+            Self::Plane(search) => search.answer(tile, max_distance, stop),
+            Self::Globe(search) => search.answer(tile, max_distance, stop),
         }
     }
 }
@@ -192,9 +207,7 @@ impl<S: Space> Kernel<S> for Within<'_, S> {
         blocks: &mut [Option<BlockId>],
         distances: &mut [f64],
     ) -> Result<(), Error> {
-        for_each_tile(points, blocks, distances, TILE_ROWS, |tile| {
-            self.index.0.search.answer(tile, self.max_distance)
-        })
+        self.index.fill(points, blocks, distances, self.max_distance, Stop::default())
     }
 
     fn rows_per_task(&self) -> usize {

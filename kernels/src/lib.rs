@@ -58,6 +58,7 @@ mod scan;
 mod screen;
 mod segment;
 mod space;
+mod stop;
 
 pub use blocks::Blocks;
 pub use error::Error;

@@ -24,10 +24,10 @@ pub use rows::Rows;
 
 use crate::formula::{self, Typed};
 use crate::index::walk::{Ask, Finder, Layout, Lists, Queue, Sink};
-use crate::{Error, Index, Kernel, Planar, Points, Space};
+use crate::{Error, Index, Planar, Points, Space};
 
 /// The rows that are put in spatial order at once, and the most entries that they may have. Twice
-/// the rows make tighter packets, and lose as much to the caches; lists already do at half.
+/// the rows make tighter packets, and lose as much to the caches; lists do at three quarters of it.
 const TILE_ROWS: usize = 1 << 18;
 const TILE_ENTRIES: usize = 1 << 23;
 
@@ -166,7 +166,7 @@ impl<S: Space> Query<S> {
         let scanned_rows = match &self.plan {
             Plan::Plain(index) => self.fill_best(rows, 1, answers, |tile, slots, _| {
                 let points = Points::<S>::of_columns(tile.x, tile.y);
-                index.within(self.ask.radius)?.nearest_into(points, slots.blocks, slots.distances).map(|()| 0)
+                index.fill(points, slots.blocks, slots.distances, self.ask.radius, tile.stop).map(|()| 0)
             })?,
             &Plan::Best(k, ref finder) => self.fill_best(rows, k, answers, |tile, slots, queue| {
                 Ok(finder.find(&self.ask, tile, Sink::Best(k, slots), queue))
@@ -175,6 +175,7 @@ impl<S: Space> Query<S> {
             Plan::Count(finder) => self.fill_rows(&**finder, rows, counts, |counts| Sink::Counts(counts)),
             Plan::Total(finder) => self.fill_rows(&**finder, rows, totals, |totals| Sink::Totals(totals)),
         };
+        rows.stop.check()?;
         answers.scanned_rows = if self.ask.code().is_some() { scanned_rows } else { 0 };
         // Earlier answers may have had more entries.
         let entries = answers.offsets.last().map_or(answers.k * rows.len(), |&end| end as usize);
@@ -208,14 +209,14 @@ impl<S: Space> Query<S> {
     /// A tile's lists are made in spatial order. Once their lengths are known, they are copied to their places.
     fn fill_all(&self, finder: &dyn Finder, rows: Batch<'_>, answers: &mut Answers) -> Result<usize, Error> {
         answers::fit(&mut answers.offsets, rows.len() + 1)?[0] = 0;
-        let tiles: Vec<_> = self.tiles(rows, TILE_ROWS / 2).collect();
+        let tiles: Vec<_> = self.tiles(rows, TILE_ROWS * 3 / 4).collect();
         let (mut lists, mut entries, mut done, mut scanned) =
             (vec![<(Lists, Queue)>::default(); self.threads(rows)], 0, 0, 0);
         for tiles in tiles.chunks(lists.len()) {
             scanned += self
                 .run(tiles.iter().zip(&mut lists).collect(), |_, (&tile, (lists, queue))| {
                     let scanned = finder.find(&self.ask, tile, Sink::Lists(lists), queue);
-                    lists.check().map(|()| scanned)
+                    tile.stop.check().and(lists.check()).map(|()| scanned)
                 })
                 .sum::<Result<usize, Error>>()?;
             let first = entries;
@@ -252,6 +253,7 @@ impl<S: Space> Query<S> {
     }
 
     fn describe(&self, rows: Batch<'_>, layout: Layout<'_>, slots: Slots<'_>) -> Result<(), Error> {
+        rows.stop.check()?;
         if self.details.iter().any(|&detail| detail != Detail::Margin) {
             self.index.geometry()?.describe(rows, layout, self.ask.is_boundary, slots);
         }

@@ -123,3 +123,22 @@ fn pieces_threads_and_used_buffers_give_the_whole_answer() {
     let sizes: Vec<_> = query.pieces(few, 0).unwrap().map(|piece| piece.unwrap().1.matches.len()).collect();
     assert_eq!(sizes, [index.len(); 2]);
 }
+
+#[test]
+fn every_question_gives_up_soon_after_it_is_told_to() {
+    let index = Index::new(&parse(Planar, &["LINESTRING(0 0,9 9)", "POINT(3 1)"])).unwrap();
+    let along: Vec<_> = (0..20_000).map(f64::from).collect();
+    let questions = [
+        Question::nearest(),
+        Question::k_nearest(2).details([Detail::Side]),
+        Question::all().within(1e9),
+        Question::count().within(1e9),
+    ];
+    for question in questions {
+        let asked = std::sync::atomic::AtomicUsize::new(0);
+        let is_due = || asked.fetch_add(1, std::sync::atomic::Ordering::Relaxed) >= 20;
+        let rows = Rows::from(Points::planar(&along, &along).unwrap()).stop_when(&is_due);
+        assert_eq!(index.prepare(question).unwrap().answer(rows).unwrap_err(), Error::Stopped);
+        assert!(asked.into_inner() < 30);
+    }
+}

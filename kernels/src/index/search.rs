@@ -10,6 +10,7 @@ use crate::isa::{Cpu, dispatch};
 use crate::kernel::Tile;
 use crate::lanes::{LANES, Machine};
 use crate::space::sealed::Range;
+use crate::stop::Stop;
 use crate::{BlockId, Error};
 
 /// Enough rows for the reads of one stage to arrive before the next, and few enough that what
@@ -47,16 +48,16 @@ impl<G: Metric> Search<G> {
         Ok(Self { cpu, outlines, interiors, has_lines: paths.has(PathKind::Line) })
     }
 
-    pub fn answer(&self, tile: Tile<'_>, within: f64) {
+    pub fn answer(&self, tile: Tile<'_>, within: f64, stop: Stop<'_>) {
         let is_scattered =
             self.outlines.len() >= LARGE_INDEX && tile.x.len() >= self.outlines.len() / EDGES_PER_SORTED_ROW;
         let order =
             if is_scattered { self.outlines.grid().order(tile.x, tile.y, G::wrap) } else { Vec::new() };
         match tile.x.len() <= LANES {
             true => dispatch!(self.cpu, |machine| self
-                .answer_in_groups::<_, LANES>(machine, tile, &order, within)),
+                .answer_in_groups::<_, LANES>(machine, tile, &order, within, stop)),
             false => dispatch!(self.cpu, |machine| self
-                .answer_in_groups::<_, GROUP_ROWS>(machine, tile, &order, within)),
+                .answer_in_groups::<_, GROUP_ROWS>(machine, tile, &order, within, stop)),
         }
     }
 
@@ -68,10 +69,14 @@ impl<G: Metric> Search<G> {
         tile: Tile<'_>,
         order: &[u32],
         within: f64,
+        stop: Stop<'_>,
     ) {
         let (mut group, mut rest, mut work) = (Group::<N>::new(), Group::<N>::new(), Workspace::default());
         let (mut blocks, mut distances) = ([None; N], [0.0; N]);
         for start in (0..tile.x.len()).step_by(N) {
+            if stop.is_due() {
+                return;
+            }
             let (span, left) = (start..tile.x.len().min(start + N), tile.x.len() - start);
             let coming = span.end..tile.x.len().min(span.end + N);
             group.len = span.len();

@@ -5,6 +5,7 @@
 //! deciding formula, and offers it to a collector, which says how far there is still to look.
 
 mod areas;
+mod bundles;
 mod catalog;
 mod collector;
 mod course;

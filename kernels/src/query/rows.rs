@@ -5,6 +5,7 @@ use ndarray::s;
 
 use super::{Key, KeyColumn, Query};
 use crate::points::Column;
+use crate::stop::Stop;
 use crate::{Columns, Error, Planar, Points, Space};
 
 /// Points, with whatever else a [`Question`](crate::Question) needs to know of them.
@@ -15,11 +16,12 @@ pub struct Rows<'a, S: Space = Planar> {
     keys: Option<&'a KeyColumn>,
     ids: Option<&'a KeyColumn>,
     columns: &'a Columns<'a>,
+    stop: Stop<'a>,
 }
 
 impl<'a, S: Space> From<Points<'a, S>> for Rows<'a, S> {
     fn from(points: Points<'a, S>) -> Self {
-        Self { points, keys: None, ids: None, columns: Columns::NONE }
+        Self { points, keys: None, ids: None, columns: Columns::NONE, stop: Stop::default() }
     }
 }
 
@@ -37,6 +39,12 @@ impl<'a, S: Space> Rows<'a, S> {
     /// What formulas call `point.NAME`.
     pub fn columns(self, columns: &'a Columns<'a>) -> Self {
         Self { columns, ..self }
+    }
+
+    /// Gives up with [`Error::Stopped`] once `is_due` is true, which it must then stay. Each thread
+    /// asks every few dozen rows.
+    pub fn stop_when(self, is_due: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { stop: Stop(Some(is_due)), ..self }
     }
 
     /// Fails unless they have what the question needs, for every row.
@@ -68,7 +76,7 @@ impl<'a, S: Space> Rows<'a, S> {
             [self.keys, self.ids].map(|column| column.map(|column| &column.keys[..])),
         );
         Ok(Checked {
-            batch: Batch { x, y, keys, ids, values: &[], first_row: 0 },
+            batch: Batch { x, y, keys, ids, values: &[], first_row: 0, stop: self.stop },
             values: values.transpose()?.unwrap_or_default(),
         })
     }
@@ -97,6 +105,7 @@ pub(crate) struct Batch<'a> {
     /// What the formulas read, for the whole call, and where these rows start in that.
     pub values: &'a [Cow<'a, [f64]>],
     pub first_row: usize,
+    pub stop: Stop<'a>,
 }
 
 impl Batch<'_> {
@@ -110,8 +119,8 @@ impl Batch<'_> {
             y: self.y.slice_move(s![rows.clone()]),
             keys: self.keys.map(|keys| &keys[rows.clone()]),
             ids: self.ids.map(|ids| &ids[rows.clone()]),
-            values: self.values,
             first_row: self.first_row + rows.start,
+            ..self
         }
     }
 }

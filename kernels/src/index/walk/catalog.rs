@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::bundles::Bundles;
 use super::ruler::Ruler;
 use super::shapes::Shapes;
 use crate::Key;
@@ -33,6 +34,7 @@ pub(super) struct Catalog<G, const D: usize> {
     /// Each part's [`Part::run`], and each key's number of blocks. Likewise empty.
     pub runs: Vec<Range<u32>>,
     key_shapes: Vec<usize>,
+    pub bundles: Bundles,
 }
 
 struct Part {
@@ -101,7 +103,9 @@ impl<G: Ruler<D>, const D: usize> Catalog<G, D> {
                 key_shapes[key_of(part.block)] += usize::from(part.is_first);
             }
         }
-        Self { shapes, tree, curve, blocks, key_starts, next_copies, sole_blocks, runs, key_shapes }
+        let of_keys = key_starts.windows(2).map(|span| &blocks[span[0] as usize..span[1] as usize]);
+        let bundles = if keys.is_some() { Bundles::new(&shapes, of_keys) } else { Bundles::default() };
+        Self { shapes, tree, curve, blocks, key_starts, next_copies, sole_blocks, runs, key_shapes, bundles }
     }
 
     /// Joins a value of each block into one for each box.

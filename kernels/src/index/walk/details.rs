@@ -30,6 +30,9 @@ pub(super) fn describe<G: Ruler<D>, const D: usize>(
         for _ in 0..entries {
             (points[0][len], points[1][len], len) = (G::wrap(x), y, len + 1);
             if len == GROUP || len == slots.blocks.len() {
+                if rows.stop.is_due() {
+                    return;
+                }
                 let group = slots.take_front(std::mem::take(&mut len));
                 dispatch!(shapes.cpu, |machine| describer.fill(machine, &points, group));
             }

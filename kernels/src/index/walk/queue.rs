@@ -41,13 +41,14 @@ impl Queue {
             .map(|&[_, row]| &self.rows[row as usize])
     }
 
-    /// `skip` is shown the rows that are left out, with whether each is usable.
+    /// `skip` is shown the rows that are left out but for those already answered, with whether each is usable.
     ///
     /// One sort orders by both: each key has ranks in proportion to its parts, and shares them out along the curve.
     pub(super) fn fill<G: Ruler<D>, const D: usize>(
         &mut self,
         catalog: &Catalog<G, D>,
         batch: Batch<'_>,
+        is_answered: &[bool],
         mut skip: impl FnMut(usize, bool),
     ) {
         let part_bits = catalog.blocks.len().next_power_of_two().ilog2();
@@ -57,7 +58,9 @@ impl Queue {
         rows.reserve(batch.len());
         ranked.clear();
         ranked.reserve(batch.len());
-        for (position, (&x, &y)) in batch.x.iter().zip(&batch.y).enumerate() {
+        for (position, (&x, &y)) in
+            batch.x.iter().zip(&batch.y).enumerate().filter(|(row, _)| is_answered.get(*row) != Some(&true))
+        {
             let (point, key) = ([G::wrap(x), y], batch.keys.map_or(1, |keys| Key::number(keys[position])));
             let parts = catalog.parts_of(key);
             if parts.is_empty() || !G::Space::is_usable([x, y]) {

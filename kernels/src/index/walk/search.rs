@@ -32,7 +32,19 @@ impl<G: Ruler<D>, const D: usize> Finder for Catalog<G, D> {
 
     fn find(&self, ask: &Ask, batch: Batch<'_>, mut sink: Sink<'_, '_>, queue: &mut Queue) -> usize {
         sink.start(batch.len());
-        queue.fill(self, batch, |row, is_usable| sink.skip(row, is_usable));
+        if batch.stop.is_due() {
+            return 0;
+        }
+        let is_plain = ask.ids.is_none() && !ask.has_margin && ask.code().is_none();
+        let is_answered = match &mut sink {
+            Sink::Best(1, slots) if is_plain && !self.bundles.is_empty() => {
+                dispatch!(self.shapes.cpu, |machine| self
+                    .bundles
+                    .answer::<_, G, D>(machine, batch, ask.radius, slots))
+            }
+            _ => Vec::new(),
+        };
+        queue.fill(self, batch, &is_answered, |row, is_usable| sink.skip(row, is_usable));
         dispatch!(self.shapes.cpu, |machine| self.find_in_packets(machine, ask, batch, queue, sink))
     }
 }
@@ -77,6 +89,9 @@ impl<G: Ruler<D>, const D: usize> Catalog<G, D> {
             fetched.extend(queue.rows(start..start + FETCHED_ROWS).copied());
             let (mut waiting, unit) = (&fetched[..], G::unit_lengths(fetched[0].point[1])[1]);
             while let Some(first) = waiting.first() {
+                if batch.stop.is_due() {
+                    return scanned;
+                }
                 let parts = self.parts_of(first.key);
                 let (len, budget) = pace.next(waiting, parts.len());
                 let (rows, later) = waiting.split_at(len);
