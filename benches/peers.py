@@ -51,14 +51,20 @@ class Blocks(NamedTuple):
 
 
 def read_blocks(path: Path, threads: int) -> Blocks:
-    geometries = shapely.from_wkt(path.read_text().splitlines())
+    blocks, weighted = (
+        blocks_of(shapely.from_wkt(path.read_text().splitlines()), threads),
+        path.with_name("weights.f64"),
+    )
+    return blocks._replace(weights=np.fromfile(weighted)) if weighted.exists() else blocks
+
+
+def blocks_of(geometries: NDArray[Any], threads: int) -> Blocks:
     parts, part_owners = shapely.get_parts(geometries, return_index=True)
     xy, part = shapely.get_coordinates(parts, return_index=True)
     joined = np.flatnonzero(part[1:] == part[:-1])
     alone = np.flatnonzero(np.bincount(part)[part] == 1)
     start, end = np.r_[joined, alone], np.r_[joined + 1, alone]
-    weighted = path.with_name("weights.f64")
-    weights = np.fromfile(weighted) if weighted.exists() else np.ones(len(geometries))
+    weights = np.ones(len(geometries))
     return Blocks(geometries, xy[start], xy[end], part_owners[part[start]], weights, threads)
 
 

@@ -121,7 +121,7 @@ fn a_city_is_read_and_its_name_stays_text() {
     let (code, _, log) =
         harness(folder.path(), "--blocks <i>&.json --points points.csv --rows 20 --rule ellipse --out r");
     assert_eq!(code, 0, "{log}");
-    assert!(log.contains("3 points from columns `lon` and `lat` (2 unusable)"), "{log}");
+    assert!(log.contains("4 points from columns `lon` and `lat` (3 unusable)"), "{log}");
     let page = fs::read_to_string(folder.path().join("r/index.html")).unwrap();
     assert!(page.contains("&lt;i&gt;&amp;.json") && !page.contains("<i>"));
 }

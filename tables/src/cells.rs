@@ -18,7 +18,7 @@ pub(crate) enum Syntax {
 pub(crate) struct Cells {
     pub syntax: Syntax,
     pub source: Text,
-    /// Where each row lies in the source, and whether it has just one cell for each column there.
+    /// Where each row lies in the source, and whether any reader finds one cell for each column there.
     pub rows: Vec<(Range<usize>, bool)>,
     columns: usize,
     /// Where each cell lies in the source, a row at a time.
@@ -44,8 +44,8 @@ pub(crate) fn unquoted(cell: &[u8]) -> Cow<'_, [u8]> {
         let (piece, after) = rest.split_at(memchr::memchr(b'"', rest).unwrap_or(rest.len()));
         text.extend_from_slice(piece);
         let [b'"', b'"', more @ ..] = after else {
-            text.extend_from_slice(after.get(1..).unwrap_or_default().trim_ascii_end());
-            return text.into();
+            // In `"Joe" Bar` the quotes are part of the text.
+            return if after.trim_ascii_end().len() > 1 { cell.into() } else { text.into() };
         };
         text.push(b'"');
         rest = more;
@@ -67,8 +67,8 @@ impl Cells {
 
     /// Adds a row. Where it has too few cells, the rest are empty.
     #[inline]
-    pub fn push(&mut self, row: Range<usize>, cells: &[Span]) {
-        self.rows.push((row, cells.len() == self.columns));
+    pub fn push(&mut self, row: Range<usize>, cells: &[Span], is_usual: bool) {
+        self.rows.push((row, is_usual && cells.len() == self.columns));
         self.spans.extend_from_slice(cells);
         self.spans.resize(self.rows.len() * self.columns, [0; 2]);
     }

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
 use arrow_array::{
     Array, ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray, new_empty_array,
 };
@@ -17,6 +16,9 @@ use crate::error::{Fault, listed};
 use crate::layer::geoparquet;
 use crate::location::{self, Column, Table};
 use crate::{Error, Location};
+
+/// A note in the schema of arrays that were read from a file with semicolons.
+pub(crate) const DECIMAL_COMMAS: &str = "nearblock:decimal_commas";
 
 pub(crate) struct Chunk {
     pub schema: SchemaRef,
@@ -52,6 +54,14 @@ pub(crate) fn find_column(schema: &Schema, name: &str) -> Result<Column, Error> 
     }
 }
 
+/// With NaN for a missing number.
+pub(crate) fn with_nan(numbers: &Float64Array) -> Vec<f64> {
+    match numbers.null_count() {
+        0 => numbers.values().to_vec(),
+        _ => numbers.iter().map(|number| number.unwrap_or(f64::NAN)).collect(),
+    }
+}
+
 pub(crate) fn is_numeric(data_type: &DataType) -> bool {
     match data_type {
         DataType::Dictionary(_, values) => is_numeric(values),
@@ -81,23 +91,36 @@ impl Chunk {
         }
     }
 
+    /// At most `most` rows of some columns, from `start` on.
+    pub fn of_rows(schema: &SchemaRef, columns: &[ArrayRef], start: usize, most: usize) -> Self {
+        let len = most.min(columns[0].len() - start);
+        let columns = columns.iter().map(|column| column.slice(start, len)).collect();
+        Self::of_arrays(schema.clone(), columns, len, start as u64)
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.schema.fields().iter().map(|field| field.name().clone()).collect()
     }
 
     /// A column as it went in.
     pub fn array(&self, column: usize) -> Result<ArrayRef, Fault> {
-        self.array_of(column, Cells::written)
+        self.array_of(column, self.schema.field(column).data_type(), Cells::written)
+    }
+
+    /// The same with JSON's numbers as their own text.
+    pub fn as_written(&self, column: usize) -> Result<ArrayRef, Fault> {
+        self.array_of(column, &DataType::Utf8, Cells::written)
     }
 
     /// The same without the padding of CSV cells.
     pub fn trimmed_array(&self, column: usize) -> Result<ArrayRef, Fault> {
-        self.array_of(column, Cells::value)
+        self.array_of(column, self.schema.field(column).data_type(), Cells::value)
     }
 
     fn array_of(
         &self,
         column: usize,
+        data_type: &DataType,
         read: impl Fn(&Cells, usize, usize) -> Result<Option<Cow<'_, str>>, Fault>,
     ) -> Result<ArrayRef, Fault> {
         fn parsed<T: std::str::FromStr, A: FromIterator<Option<T>>>(
@@ -122,7 +145,7 @@ impl Chunk {
             Body::Arrays { columns, .. } => return Ok(columns[column].clone()),
             Body::Cells(cells) => (self.schema.field(column), cells),
         };
-        Ok(match field.data_type() {
+        Ok(match data_type {
             DataType::Int64 => Arc::new(parsed::<i64, Int64Array>(cells, column, field.name())?),
             DataType::Float64 => Arc::new(parsed::<f64, Float64Array>(cells, column, field.name())?),
             DataType::Boolean => Arc::new(parsed::<bool, BooleanArray>(cells, column, field.name())?),
@@ -143,26 +166,42 @@ impl Chunk {
         if !is_numeric(columns[column].data_type()) && *columns[column].data_type() != DataType::Boolean {
             return Ok(None);
         }
-        let numbers = cast(&columns[column], &DataType::Float64)?;
-        Ok(Some(
-            numbers.as_primitive::<Float64Type>().iter().map(|number| number.unwrap_or(f64::NAN)).collect(),
-        ))
+        Ok(Some(with_nan(cast(&columns[column], &DataType::Float64)?.as_primitive())))
+    }
+
+    /// A typed column's whole numbers, if 64 signed bits hold all that its type does.
+    pub fn typed_wholes(&self, column: usize) -> Result<Option<Int64Array>, Fault> {
+        match &self.body {
+            Body::Arrays { columns, .. } if columns[column].data_type().is_signed_integer() => {
+                Ok(Some(cast(&columns[column], &DataType::Int64)?.as_primitive().clone()))
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Any column as numbers.
     pub fn numbers(&self, column: &Column) -> Result<Vec<f64>, Fault> {
-        self.typed_numbers(column.position)?
-            .map_or_else(|| location::numbers(self, column, self.has_decimal_commas()), Ok)
+        let parse = || {
+            location::refuse_thousands(self, column.position)?;
+            location::numbers(self, column, |text| location::parse_value(text, self.has_decimal_commas()))
+        };
+        self.typed_numbers(column.position)?.map_or_else(parse, Ok)
     }
 
     /// Each row's x or longitude, and its y or latitude; NaN where it has none.
     pub fn coordinates(&self, location: &Location) -> Result<[Vec<f64>; 2], Fault> {
         match (&self.body, &location.columns()[..]) {
             (Body::Cells(cells), _) => location.read(cells),
-            (_, [x, y]) => Ok([self.numbers(x)?, self.numbers(y)?]),
+            (_, [x, y]) => match self.typed_numbers(x.position)?.zip(self.typed_numbers(y.position)?) {
+                Some(typed) => Ok(typed.into()),
+                None => location.read(self),
+            },
             (Body::Arrays { columns, .. }, [only])
                 if geoparquet::is_geometry(columns[only.position].data_type()) =>
             {
+                if let Some(axes) = geoparquet::axes(&columns[only.position]) {
+                    return Ok(axes);
+                }
                 let place = |(row, geometry)| match geometry {
                     None => Ok((f64::NAN, f64::NAN)),
                     Some(Geometry::Point(point)) => Ok(point.x_y()),
@@ -221,7 +260,10 @@ impl Table for Chunk {
     }
 
     fn has_decimal_commas(&self) -> bool {
-        matches!(&self.body, Body::Cells(cells) if cells.has_decimal_commas())
+        match &self.body {
+            Body::Cells(cells) => cells.has_decimal_commas(),
+            Body::Arrays { .. } => self.schema.metadata().get(DECIMAL_COMMAS).is_some(),
+        }
     }
 
     fn fault(&self, row: usize, cause: String) -> Fault {

@@ -37,20 +37,22 @@ fn marks(bytes: &[u8], delimiter: u8) -> u64 {
     })
 }
 
-/// Shows `take` each record that is not blank, and its cells. A quote only counts at the start of a cell.
+/// Shows `take` each record that is not blank, its cells, and whether other readers would split it
+/// so too. A quote only counts at the start of a cell, but unlike for them, also after padding.
 #[inline]
 fn split<E>(
     bytes: &[u8],
     delimiter: u8,
-    mut take: impl FnMut(Range<usize>, &[Span]) -> Result<(), E>,
+    mut take: impl FnMut(Range<usize>, &[Span], bool) -> Result<(), E>,
 ) -> Result<(), E> {
     let (mut cells, mut start, mut is_quoted, mut after_quote) = (Vec::<Span>::new(), 0, false, usize::MAX);
-    let mut end_record = |cells: &mut Vec<Span>, end: usize| {
+    let mut is_usual = true;
+    let mut end_record = |cells: &mut Vec<Span>, end: usize, is_usual: bool| {
         let record = cells[0][0] as usize..end;
         let taken = if cells.len() == 1 && bytes[record.clone()].trim_ascii().is_empty() {
             Ok(())
         } else {
-            take(record, cells)
+            take(record, cells, is_usual)
         };
         cells.clear();
         taken
@@ -62,20 +64,21 @@ fn split<E>(
             marks &= marks - 1;
             match bytes[at] {
                 b'"' if is_quoted => (is_quoted, after_quote) = (false, at + 1),
-                b'"' => is_quoted = at == after_quote || bytes[start..at].iter().all(|&byte| byte == b' '),
+                b'"' if at == after_quote || at == start => is_quoted = true,
+                b'"' => (is_quoted, is_usual) = (bytes[start..at].iter().all(|&byte| byte == b' '), false),
                 _ if is_quoted => {}
                 mark => {
                     cells.push([start as u32, at as u32]);
                     start = at + 1;
                     if mark != delimiter {
-                        end_record(&mut cells, at)?;
+                        end_record(&mut cells, at, std::mem::replace(&mut is_usual, true))?;
                     }
                 }
             }
         }
     }
     cells.push([start as u32, bytes.len() as u32]);
-    end_record(&mut cells, bytes.len())
+    end_record(&mut cells, bytes.len(), is_usual)
 }
 
 /// Finds the header, and returns it with the records below.
@@ -86,7 +89,7 @@ pub(crate) fn open(mut source: Source, named: &[&str]) -> Result<(Header, Record
     let mut best: Option<([usize; 3], Header, usize)> = None;
     for delimiter in DELIMITERS {
         let (head, mut rows) = (&source.head, Vec::new());
-        let _ = split(head, delimiter, |record, cells| {
+        let _ = split(head, delimiter, |record, cells, _| {
             let text = |&[start, end]: &Span| {
                 String::from_utf8_lossy(&unquoted(&head[start as usize..end as usize])).trim().to_owned()
             };
@@ -127,7 +130,7 @@ pub(crate) fn open(mut source: Source, named: &[&str]) -> Result<(Header, Record
 pub(crate) fn parse(text: Text, header: &Header) -> Result<Cells, Fault> {
     let (columns, bytes) = (header.names.len(), &text.bytes[..]);
     let mut cells = Cells::new(Syntax::Delimited(header.delimiter), columns, bytes.len())?;
-    split(bytes, header.delimiter, |record, spans| {
+    split(bytes, header.delimiter, |record, spans, is_usual| {
         if spans
             .iter()
             .skip(columns)
@@ -139,7 +142,7 @@ pub(crate) fn parse(text: Text, header: &Header) -> Result<Cells, Fault> {
                 spans.len()
             ));
         }
-        cells.push(record, spans);
+        cells.push(record, spans, is_usual);
         Ok(())
     })?;
     cells.source = text;

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use arrow_array::{ArrayRef, StringArray};
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use geo_types::Geometry;
 use parquet::arrow::ProjectionMask;
@@ -31,6 +31,12 @@ use crate::source::{Format, Source};
 /// Small enough for a file of a few megabytes to be shared out, and for a chunk to stay in cache.
 const TEXT_BYTES: usize = 2 << 20;
 const BATCH_ROWS: usize = 1 << 15;
+
+/// How many units of a file are looked into before the work starts.
+const MOST_PEEKS: usize = 8;
+
+/// Rows in memory are looked into this many at a time.
+const PEEKED_ROWS: usize = 1 << 10;
 
 pub(crate) struct Input {
     pub path: PathBuf,
@@ -123,8 +129,11 @@ impl Input {
                     ArrowReaderMetadata::load(&File::open(file.path())?, ArrowReaderOptions::new())
                         .map_err(damaged)?;
                 queue.ready.extend((0..metadata.metadata().num_row_groups()).map(Unit::RowGroup));
-                (geometry, reading) =
-                    (geoparquet::describe(metadata.schema())?.map(|about| (about.column, about.crs)), None);
+                (geometry, reading) = (
+                    geoparquet::describe(metadata.schema(), named.first().copied())?
+                        .map(|about| (about.column, about.crs)),
+                    None,
+                );
                 (metadata.schema().clone(), Kind::Parquet(file, metadata))
             }
             _ => {
@@ -138,6 +147,23 @@ impl Input {
         Ok(Self { path: path.to_owned(), schema, geometry, kind, queue: queue.into(), reading })
     }
 
+    /// Rows in memory, only to be peeked at.
+    pub fn of_batch(path: &Path, batch: &RecordBatch, geometry: Option<(usize, Option<Crs>)>) -> Self {
+        Self {
+            path: path.to_owned(),
+            schema: batch.schema(),
+            geometry,
+            kind: Kind::Layer(batch.columns().to_vec()),
+            queue: Queue { ready: VecDeque::new(), records: None }.into(),
+            reading: None,
+        }
+    }
+
+    /// How often [`Input::peek`] may be called.
+    pub fn peekable(&self) -> usize {
+        if matches!(self.kind, Kind::Layer(_)) { usize::MAX } else { MOST_PEEKS }
+    }
+
     pub fn syntax(&self) -> Option<Syntax> {
         match &self.kind {
             Kind::Delimited(header) => Some(Syntax::Delimited(header.delimiter)),
@@ -146,20 +172,19 @@ impl Input {
         }
     }
 
-    /// The first chunk of the `nth` unit from here, which is still to come.
+    /// The `nth` run of rows from here, which are still to come.
     pub fn peek(&self, nth: usize) -> Result<Option<Chunk>, Fault> {
+        if let Kind::Layer(columns) = &self.kind {
+            let (start, len) = (nth * PEEKED_ROWS, columns.first().map_or(0, |column| column.len()));
+            return Ok((start < len).then(|| Chunk::of_rows(&self.schema, columns, start, PEEKED_ROWS)));
+        }
         let unit = self.queue.lock().expect("no thread is running").peek(nth)?;
         unit.map(|unit| self.chunks(unit, Reading::ALL)?.next().unwrap_or_else(|| Ok(self.empty())))
             .transpose()
     }
 
     pub fn empty(&self) -> Chunk {
-        Chunk::of_batch(
-            self.schema.clone(),
-            &arrow_array::RecordBatch::new_empty(self.schema.clone()),
-            None,
-            0,
-        )
+        Chunk::of_batch(self.schema.clone(), &RecordBatch::new_empty(self.schema.clone()), None, 0)
     }
 
     pub fn next(&self) -> Result<Option<Unit>, Fault> {
@@ -180,15 +205,7 @@ impl Input {
             (Kind::Json(keys), Unit::Text(text)) => {
                 Chunk { schema, body: Body::Cells(keys.parse(text, reading.check_new_key)?) }
             }
-            (Kind::Layer(columns), Unit::Rows(start)) => {
-                let len = BATCH_ROWS.min(columns[0].len() - start);
-                Chunk::of_arrays(
-                    schema,
-                    columns.iter().map(|column| column.slice(start, len)).collect(),
-                    len,
-                    start as u64,
-                )
-            }
+            (Kind::Layer(columns), Unit::Rows(start)) => Chunk::of_rows(&schema, columns, start, BATCH_ROWS),
             (Kind::Parquet(file, metadata), Unit::RowGroup(group)) => {
                 let roots = |columns: &[usize]| {
                     ProjectionMask::roots(metadata.parquet_schema(), columns.iter().copied())

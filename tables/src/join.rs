@@ -1,6 +1,6 @@
 //! `join`: every row of a table, with its blocks.
 
-mod added;
+pub(crate) mod added;
 pub(crate) mod kept;
 
 use std::collections::HashSet;
@@ -11,11 +11,11 @@ use clap::Args;
 use crate::cells::Syntax;
 use crate::error::InFile;
 use crate::input::{Reading, Unit};
-use crate::matcher::Matcher;
+use crate::job::{IN_PIECES, Job};
 use crate::output::{Format, Rows, Splice, Target};
 use crate::pipeline::{self, Watch};
-use crate::{Error, Options, Report};
-use added::Added;
+use crate::{Error, Files, Options, Report};
+use added::{Added, Labels};
 
 /// A thread holds this much output before it waits for its turn to write.
 const PART_BYTES: usize = 24 << 20;
@@ -26,6 +26,9 @@ pub struct Join {
     /// .csv, .tsv or .jsonl, perhaps with .gz, or .parquet [default: standard output]
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    #[allow(missing_docs)]
+    pub files: Files,
     #[command(flatten)]
     #[allow(missing_docs)]
     pub options: Options,
@@ -55,20 +58,17 @@ impl Join {
     pub fn run(&self, watch: Watch<'_>) -> Result<Report, Error> {
         let options = &self.options;
         options.check()?;
-        let target = Target::new(self.output.as_deref(), [&options.points, &options.blocks])?;
+        let target = Target::new(self.output.as_deref(), [&self.files.points, &self.files.blocks])?;
         if target.format == Some(Format::GeoJson) {
             return Err(Error::usage(
                 "`join` writes CSV, TSV, JSON Lines or Parquet; only `summarize` writes GeoJSON",
             ));
         }
         let is_json = |format| format == Format::Text(Syntax::Json);
-        let matcher = Matcher::new(options, None, target.format.is_some_and(|format| !is_json(format)))?;
-        let (input, added) = (&matcher.input, Added::new(&matcher, options)?);
-        check_names(
-            input.schema.fields().iter().map(|field| field.name()),
-            added.fields.iter().map(|field| field.name()),
-        )
-        .in_file(&input.path)?;
+        let learns_all_keys = target.format.is_some_and(|format| !is_json(format));
+        let Job { input, layer, atlas, matcher } = &Job::open(&self.files, options, None, learns_all_keys)?;
+        let added = Added::new(atlas, &layer.table, options, Labels::Attached)?;
+        added.check_against(&input.schema).in_file(&input.path)?;
 
         let format = target.format_for(input.syntax());
         let splice = Splice::of(input)
@@ -89,8 +89,10 @@ impl Join {
                 (if let Unit::RowGroup(group) = unit { group } else { 0 }, output.part()?);
             for chunk in input.chunks(unit, reading).in_file(&input.path)? {
                 let chunk = &chunk.in_file(&input.path)?;
-                matcher.answer(chunk, &mut |piece| {
+                matcher.answer(chunk, IN_PIECES, &mut |piece| {
                     let (sources, added) = added.columns(&piece).in_file(&input.path)?;
+                    let sources =
+                        sources.unwrap_or_else(|| piece.rows.clone().map(|row| row as u32).collect());
                     let size = output
                         .encode(&mut part, &Rows { chunk, sources: &sources, added: &added })
                         .in_file(&input.path)?;

@@ -96,7 +96,7 @@ impl Keys {
                 (values[column], expected) = ([start as u32, (start + value.len()) as u32], column + 1);
                 Ok(())
             })?;
-            cells.push(line, &values);
+            cells.push(line, &values, true);
         }
         cells.source = text;
         Ok(cells)

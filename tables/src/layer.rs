@@ -8,7 +8,7 @@ mod shapefile;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, GenericBinaryArray, OffsetSizeTrait};
 use arrow_schema::{DataType, Field, Schema};
 use geo_traits::to_geo::ToGeoGeometry;
 use geo_types::{Geometry, Point};
@@ -17,11 +17,12 @@ use wkt::TryFromWkt;
 
 use crate::chunk::{Body, Chunk};
 use crate::crs::Crs;
-use crate::error::{Fault, listed};
+use crate::error::{Fault, InFile, listed};
 use crate::location::{Table, first_place, is_missing, is_wkt, parse_place};
+use crate::pipeline::guarded;
 use crate::records::Text;
 use crate::source::{Format, Source};
-use crate::{Error, Location, Wanted, delimited, geojson, json};
+use crate::{Error, Location, Options, Wanted, delimited, geojson, json};
 
 /// Collections inside collections, past which a geometry is refused.
 const MOST_NESTING: usize = 32;
@@ -31,6 +32,8 @@ pub(crate) struct Layer {
     pub geometries: Vec<Option<Geometry>>,
     pub crs: Option<Crs>,
     pub edges: Edges,
+    /// Whether the geometries are a table's coordinates, where 0,0 may be a failed geocode.
+    pub is_geocoded: bool,
     pub table: Chunk,
 }
 
@@ -76,6 +79,16 @@ impl Choice<'_> {
 }
 
 impl Layer {
+    /// The blocks in a file; `needs` is that of [`Choice`].
+    pub fn open(
+        path: &Path,
+        options: &Options,
+        needs: &(dyn Fn(&str) -> bool + Sync),
+    ) -> Result<Self, Error> {
+        let choice = Choice { name: options.layer.as_deref(), option: "--layer", needs };
+        guarded(path, || Self::read(path, Source::open(path).in_file(path)?, choice).in_file(path))
+    }
+
     pub fn read(path: &Path, source: Source, choice: Choice<'_>) -> Result<Self, Fault> {
         if choice.name.is_some()
             && !matches!(source.format, Format::GeoPackage | Format::Zip | Format::Shapefile)
@@ -121,6 +134,7 @@ impl Layer {
             table: Chunk::of_arrays(table.schema, columns, file.geometries.len(), 0),
             geometries: file.geometries,
             edges: Edges::Straight,
+            is_geocoded: false,
         })
     }
 
@@ -156,7 +170,9 @@ impl Layer {
                 )
             }
         };
-        Ok(Self { geometries, crs: is_lon_lat.then(Crs::wgs84), edges: Edges::Straight, table })
+        let (crs, is_geocoded) =
+            (is_lon_lat.then(Crs::wgs84), is_lon_lat || matches!(location, Location::Xy(..)));
+        Ok(Self { geometries, crs, edges: Edges::Straight, is_geocoded, table })
     }
 }
 
@@ -178,6 +194,16 @@ pub(crate) fn from_wkb(bytes: &[u8]) -> Result<Option<Geometry>, Fault> {
         .try_to_geometry())
 }
 
+pub(crate) fn to_wkb<O: OffsetSizeTrait>(
+    geometries: &[Option<Geometry>],
+) -> Result<GenericBinaryArray<O>, Fault> {
+    let wkb = |geometry: &Geometry| {
+        let mut bytes = Vec::new();
+        wkb::writer::write_geometry(&mut bytes, geometry, &Default::default()).map(|()| bytes)
+    };
+    Ok(geometries.iter().map(|geometry| geometry.as_ref().map(wkb).transpose()).collect::<Result<_, _>>()?)
+}
+
 pub(crate) fn text_schema(names: &[String]) -> Schema {
     Schema::new(names.iter().map(|name| Field::new(name, DataType::Utf8, true)).collect::<Vec<_>>())
 }
@@ -188,7 +214,7 @@ fn json_table(text: Text) -> Result<Chunk, Fault> {
     Ok(Chunk { schema: keys.schema().into(), body: Body::Cells(keys.parse(text, &|_| Ok(()))?) })
 }
 
-fn table_of(columns: Vec<(String, ArrayRef)>, len: usize) -> Chunk {
+pub(crate) fn table_of(columns: Vec<(String, ArrayRef)>, len: usize) -> Chunk {
     let fields: Vec<_> =
         columns.iter().map(|(name, values)| Field::new(name, values.data_type().clone(), true)).collect();
     Chunk::of_arrays(

@@ -1,6 +1,7 @@
 //! Block files in, point tables in and out, and the columns of a join.
 //!
-//! The `join` feature brings in `Join` and `Summarize`, and with them Arrow, Parquet and SQLite.
+//! The `join` feature brings in `Join` and `Summarize` for files and `Blockset` for tables in memory,
+//! and with them Arrow, Parquet and SQLite.
 
 #![cfg_attr(
     not(feature = "join"),
@@ -28,6 +29,8 @@ mod crs;
 #[cfg(feature = "join")]
 mod input;
 #[cfg(feature = "join")]
+mod job;
+#[cfg(feature = "join")]
 mod join;
 #[cfg(feature = "join")]
 mod json;
@@ -35,6 +38,8 @@ mod json;
 mod layer;
 #[cfg(feature = "join")]
 mod matcher;
+#[cfg(feature = "join")]
+mod memory;
 #[cfg(feature = "join")]
 mod options;
 #[cfg(feature = "join")]
@@ -47,4 +52,12 @@ mod report;
 mod summarize;
 
 #[cfg(feature = "join")]
-pub use {join::Join, options::Options, pipeline::Progress, report::Report, summarize::Summarize};
+pub use {
+    job::Files,
+    join::{Join, added::Labels},
+    memory::{Blockset, Found, Frame, Joined, JoinedColumn, Runs},
+    options::{Options, Pair},
+    pipeline::Progress,
+    report::Report,
+    summarize::Summarize,
+};

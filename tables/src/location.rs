@@ -86,6 +86,11 @@ impl Location {
         )
     }
 
+    /// The names of its columns.
+    pub fn names(&self) -> Vec<&str> {
+        self.columns().into_iter().map(|column| &column.name[..]).collect()
+    }
+
     pub(crate) fn columns(&self) -> Vec<&Column> {
         match self {
             Self::LonLat(x, y) | Self::Xy(x, y) => vec![x, y],
@@ -99,7 +104,8 @@ impl Location {
             Self::LonLat(x, y) | Self::Xy(x, y) => {
                 // Degrees have no thousands.
                 let allows_comma = table.has_decimal_commas() || matches!(self, Self::LonLat(..));
-                Ok([numbers(table, x, allows_comma)?, numbers(table, y, allows_comma)?])
+                let parse = |text: &str| parse_number(text, allows_comma);
+                Ok([numbers(table, x, parse)?, numbers(table, y, parse)?])
             }
             Self::Single(column) => {
                 let place = |row| {
@@ -128,14 +134,37 @@ impl fmt::Display for Location {
 }
 
 /// NaN where a cell is blank.
-pub(crate) fn numbers(table: &impl Table, column: &Column, allows_comma: bool) -> Result<Vec<f64>, Fault> {
+pub(crate) fn numbers(
+    table: &impl Table,
+    column: &Column,
+    parse: impl Fn(&str) -> Option<f64>,
+) -> Result<Vec<f64>, Fault> {
     let mut numbers = Vec::with_capacity(table.rows());
     for row in 0..table.rows() {
         let text = table.value(row, column.position)?.unwrap_or_default();
         let cause = || format!("`{text:.60}` in column `{}` is not a number", column.name);
-        numbers.push(parse_number(&text, allows_comma).ok_or_else(|| table.fault(row, cause()))?);
+        numbers.push(parse(&text).ok_or_else(|| table.fault(row, cause()))?);
     }
     Ok(numbers)
+}
+
+/// Beside `2,5`, a cell `1.234` may well be over a thousand.
+pub(crate) fn refuse_thousands(table: &impl Table, column: usize) -> Result<(), Fault> {
+    let find = |test: fn(&str) -> bool| {
+        let is_number = |text: &Cow<'_, str>| test(text) && parse_number(text, true).is_some();
+        (0..table.rows()).find_map(|row| Some((row, table.value(row, column).ok()?.filter(is_number)?)))
+    };
+    let could_be_grouped = |text: &str| {
+        let parts = text.trim_start_matches('-').split_once('.');
+        parts.is_some_and(|(whole, rest)| (1..4).contains(&whole.len()) && whole != "0" && rest.len() == 3)
+    };
+    match table.has_decimal_commas().then(|| find(could_be_grouped).zip(find(|text| text.contains(',')))) {
+        Some(Some(((row, grouped), (_, decimal)))) => Err(table.fault(
+            row,
+            format!("`{grouped}` could have a thousands mark, since the column also has `{decimal}`"),
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// The first of a column's first rows that is a place, or blank if the table has no other rows.
@@ -158,6 +187,12 @@ pub(crate) fn parse_number(text: &str, allows_comma: bool) -> Option<f64> {
             plain.replacen(',', ".", allows_comma.into()).parse().ok()
         }
     })
+}
+
+/// Only in a location is a word such as `NA` taken for a blank.
+pub(crate) fn parse_value(text: &str, allows_comma: bool) -> Option<f64> {
+    parse_number(text, allows_comma)
+        .filter(|number| !number.is_nan() || !is_missing(text) || text.trim().is_empty())
 }
 
 pub(crate) fn is_wkt(text: &str) -> bool {

@@ -1,7 +1,6 @@
-//! The options that `join` and `summarize` share.
+//! The options that the commands and Python share.
 
-use std::path::PathBuf;
-
+use arrow_schema::Schema;
 use clap::Args;
 use nearblock::Detail;
 
@@ -14,18 +13,13 @@ const MOST_THREADS: usize = 1_024;
 const UNITS_M: [(&str, f64); 5] =
     [("km", 1_000.0), ("mi", 1_609.344), ("m", 1.0), ("ft", 0.3048), ("yd", 0.9144)];
 
-const LOCATION: &str = "Where the points are";
+pub(crate) const LOCATION: &str = "Where the points are";
 const BLOCKS: &str = "The blocks";
 const QUESTION: &str = "The question";
 
 /// Which rows meet which blocks.
-#[derive(Debug, Clone, Args)]
+#[derive(Debug, Clone, Default, PartialEq, Args)]
 pub struct Options {
-    /// CSV, TSV, JSON Lines or Parquet, gzipped or not; a layer of points; or - for standard input
-    pub points: PathBuf,
-    /// GeoJSON, Shapefile (also zipped), GeoPackage, GeoParquet, or CSV with WKT or coordinates
-    pub blocks: PathBuf,
-
     /// The column of longitudes [default: found by name]
     #[arg(long, value_name = "COL", help_heading = LOCATION)]
     pub lon: Option<String>,
@@ -44,9 +38,6 @@ pub struct Options {
     /// The CRS of x and y or of WKT: EPSG:2227, WKT or a PROJ string
     #[arg(long, value_name = "CRS", help_heading = LOCATION)]
     pub points_crs: Option<String>,
-    /// The layer of points, in a file that has several
-    #[arg(long, value_name = "NAME", help_heading = LOCATION)]
-    pub points_layer: Option<String>,
     /// Take a row at exactly 0,0 for a place, not for a failed geocode
     #[arg(long, help_heading = LOCATION)]
     pub keep_zero: bool,
@@ -81,10 +72,13 @@ pub struct Options {
     pub within: Option<String>,
     /// Only blocks whose value is the point's
     #[arg(long = "match", value_name = "POINT_COL=BLOCK_COL", help_heading = QUESTION)]
-    pub matching: Option<String>,
+    pub matching: Option<Pair>,
     /// Never a block whose value is the point's
     #[arg(long, value_name = "POINT_COL=BLOCK_COL", help_heading = QUESTION)]
-    pub exclude: Option<String>,
+    pub exclude: Option<Pair>,
+    /// Only the blocks whose entry is true.
+    #[arg(skip)]
+    pub subset: Option<Vec<bool>>,
     /// Only blocks for which this is true: "block.lanes >= 2"
     #[arg(long = "where", value_name = "FORMULA", allow_hyphen_values = true, help_heading = QUESTION)]
     pub filter: Option<String>,
@@ -101,15 +95,27 @@ pub struct Options {
     /// closest, along, fraction, side, bearing, inside or margin
     #[arg(long, value_name = "DETAIL,DETAIL", value_delimiter = ',')]
     pub add: Vec<String>,
-    /// The start of the added columns' names
-    #[arg(long, value_name = "TEXT", default_value = "near_")]
-    pub prefix: String,
+    /// The start of the added columns' names [default: near_]
+    #[arg(long, value_name = "TEXT")]
+    pub prefix: Option<String>,
     /// Write the smallest types that hold the result
     #[arg(long)]
     pub compact: bool,
     /// [default: one for each core, up to 12]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
+}
+
+/// A column of the points and one of the blocks.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Pair(pub String, pub String);
+
+/// From `POINT_COL=BLOCK_COL`, or one name for both.
+impl From<&str> for Pair {
+    fn from(text: &str) -> Self {
+        let (of_points, of_blocks) = text.split_once('=').unwrap_or((text, text));
+        Self(of_points.trim().to_owned(), of_blocks.trim().to_owned())
+    }
 }
 
 impl Options {
@@ -144,7 +150,6 @@ impl Options {
                 self.threads.is_some_and(|threads| !(1..=MOST_THREADS).contains(&threads)),
                 "--threads must be from 1 to 1024",
             ),
-            (self.blocks.as_os_str() == "-", "only the points can come from standard input"),
         ];
         faults.into_iter().find(|fault| fault.0).map_or(Ok(()), |(_, reason)| Err(Error::usage(reason)))?;
         self.details().and(self.radius(Some(1.0))).map(drop)
@@ -155,6 +160,33 @@ impl Options {
             .into_iter()
             .filter_map(Option::as_deref)
             .collect()
+    }
+
+    pub(crate) fn named(&self, column: &str) -> String {
+        format!("{}{column}", self.prefix.as_deref().unwrap_or("near_"))
+    }
+
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = &Pair> {
+        self.matching.iter().chain(&self.exclude)
+    }
+
+    /// Whether a column's name stands in a formula. Taking one for read when it is not only costs time.
+    pub(crate) fn is_in_formula(&self, name: &str) -> bool {
+        let unquoted = |text: &str| text.replace(['"', '\'', '`'], "");
+        let mut formulas = [&self.filter, &self.score, &self.total].into_iter().flatten();
+        formulas.any(|formula| unquoted(formula).contains(&format!(".{}", unquoted(name))))
+    }
+
+    pub(crate) fn in_formulas(&self, schema: &Schema) -> Vec<usize> {
+        (0..schema.fields().len()).filter(|&column| self.is_in_formula(schema.field(column).name())).collect()
+    }
+
+    /// Whether the blocks' column of this name could be needed.
+    pub fn may_read_of_blocks(&self, name: &str) -> bool {
+        let mut named =
+            self.pairs().map(|pair| pair.1.as_str()).chain(self.keep.iter().map(|kept| kept.trim()));
+        named.any(|other| other.eq_ignore_ascii_case(name) || other == name.trim())
+            || self.is_in_formula(name)
     }
 
     /// Each once, in the order given.

@@ -96,7 +96,8 @@ impl Records {
                 || Err(format!("line {}: a quote is never closed", self.pending.line_at(opening)).into());
             let Some(closing) = closing else { return if self.is_at_end { unclosed() } else { Ok(end) } };
             // A later cell's opening quote must not pass for its closing one, which would swallow rows.
-            let runs_on = bytes.get(closing + 1).is_some_and(|&next| !is_edge(next) && next != b' ');
+            let runs_on =
+                bytes[closing + 1..].iter().find(|&&byte| byte != b' ').is_some_and(|&next| !is_edge(next));
             if runs_on && memrchr2(b'\n', b'\r', &bytes[opening..closing]).is_some() {
                 return unclosed();
             }

@@ -6,13 +6,14 @@ use std::fmt;
 
 use nearblock::Answers;
 
-use crate::crs::Crs;
+use crate::Options;
 use crate::error::Fault;
-use crate::matcher::ground::Ground;
-use crate::{Location, Options};
+use crate::matcher::atlas::Atlas;
+use crate::matcher::locator::{Locator, Places};
 
 /// Distances share a bin if their `f32` differ only in this many last bits: by under 0.05%.
 const BIN_BITS: u32 = 12;
+const MANTISSA_BITS: u32 = 23;
 const SHOWN_KEYS: usize = 5;
 
 /// What a job met, in a few lines of text.
@@ -22,45 +23,60 @@ pub struct Report {
     unit: &'static str,
     is_bounded: bool,
     blocks: usize,
-    pub(crate) unusable_blocks: usize,
-    pub(crate) lost_blocks: usize,
+    unusable_blocks: usize,
+    lost_blocks: usize,
     rows: u64,
     unlocated: u64,
     zeros: u64,
     /// `None` for a total, which does not tell.
     matched: Option<u64>,
     scanned: u64,
-    /// For each bin of the distance to a row's first block: how many, and the greatest.
-    bins: Vec<(u64, f64)>,
+    /// For each bin of the distance to a row's first block: how many, and the greatest. Those of one
+    /// power of two are made when first needed.
+    bins: Vec<Vec<(u64, f64)>>,
     /// The rows whose key no block has, and the first such keys by the alphabet.
     strays: u64,
     stray_keys: BTreeSet<String>,
 }
 
 impl Report {
-    pub(crate) fn new(
-        options: &Options,
-        location: &Location,
-        crs: Option<&Crs>,
-        ground: &Ground,
-        blocks: usize,
-    ) -> Self {
+    pub(crate) fn new(options: &Options, locator: &Locator, atlas: &Atlas, lost_blocks: usize) -> Self {
+        let crs = locator.crs.as_ref().map_or("no CRS", |crs| &crs.name);
         Self {
-            location: format!("{location} ({})", crs.map_or("no CRS", |crs| &crs.name)),
-            unit: ground.unit(),
+            location: format!("{} ({crs})", locator.location),
+            unit: atlas.ground.named_unit().unwrap_or("in the blocks' unit"),
             is_bounded: options.within.is_some(),
-            blocks,
+            blocks: atlas.len,
+            unusable_blocks: atlas.unusable,
+            lost_blocks,
             matched: options.total.is_none().then_some(0),
-            bins: vec![(0, 0.0); 1 << (31 - BIN_BITS)],
+            bins: vec![Vec::new(); 1 << (31 - MANTISSA_BITS)],
             ..Self::default()
         }
     }
 
-    /// `x` is NaN where a row has no usable location.
-    pub(crate) fn count_rows(&mut self, x: &[f64], zeros: usize) {
+    /// Takes in another part's counts for [`Report::of_unlocated`].
+    pub fn add_rows(&mut self, other: &Self) {
+        self.rows += other.rows;
+        self.unlocated += other.unlocated;
+        self.zeros += other.zeros;
+    }
+
+    /// One line about the rows that had no usable location, if there were any.
+    pub fn of_unlocated(&self) -> Option<String> {
+        let Self { unlocated, rows, location, .. } = self;
+        let zeros = match self.zeros {
+            0 => String::new(),
+            zeros => format!("; {zeros} of them at exactly 0,0, which counts only with --keep-zero"),
+        };
+        (*unlocated > 0)
+            .then(|| format!("{unlocated} of {rows} rows have no usable location in {location}{zeros}"))
+    }
+
+    pub(crate) fn count_rows(&mut self, Places { x, zeros, .. }: &Places) {
         self.rows += x.len() as u64;
         self.unlocated += x.iter().filter(|x| x.is_nan()).count() as u64;
-        self.zeros += zeros as u64;
+        self.zeros += *zeros as u64;
     }
 
     pub(crate) fn count_stray_keys<'a>(&mut self, keys: impl Iterator<Item = Cow<'a, str>>) {
@@ -76,13 +92,20 @@ impl Report {
 
     pub(crate) fn count_answers(&mut self, answers: &Answers) {
         let mut matched = answers.counts.iter().filter(|&&count| count > 0).count() as u64;
-        let firsts = (0..answers.len())
-            .filter_map(|row| answers.entries(row).next())
-            .map(|entry| answers.matches.distances[entry]);
-        for distance in firsts.filter(|distance| distance.is_finite()) {
-            let (count, greatest) = &mut self.bins[((distance as f32).to_bits() >> BIN_BITS) as usize];
+        let (distances, starts) = (&answers.matches.distances, answers.offsets.windows(2));
+        let by_width =
+            distances.iter().step_by(answers.k.max(1)).take(if answers.k > 0 { usize::MAX } else { 0 });
+        let firsts =
+            by_width.chain(starts.filter(|span| span[0] < span[1]).map(|span| &distances[span[0] as usize]));
+        firsts.copied().filter(|distance| distance.is_finite()).for_each(|distance| {
+            let (bits, width) = ((distance as f32).to_bits() as usize, 1 << (MANTISSA_BITS - BIN_BITS));
+            let bins = &mut self.bins[bits >> MANTISSA_BITS];
+            if bins.is_empty() {
+                *bins = vec![(0, 0.0); width];
+            }
+            let (count, greatest) = &mut bins[(bits >> BIN_BITS) % width];
             (*count, *greatest, matched) = (*count + 1, greatest.max(distance), matched + 1);
-        }
+        });
         self.matched = self.matched.map(|earlier| earlier + matched);
         self.scanned += answers.scanned_rows as u64;
     }
@@ -106,7 +129,7 @@ impl Report {
             passed += count;
             passed > rank
         };
-        self.bins.iter().find(holds_rank).map(|bin| bin.1)
+        self.bins.iter().flatten().find(holds_rank).map(|bin| bin.1)
     }
 }
 

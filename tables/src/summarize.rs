@@ -17,13 +17,13 @@ use clap::Args;
 use crate::chunk::{Chunk, find_column};
 use crate::error::{Fault, InFile};
 use crate::input::Reading;
+use crate::job::{IN_PIECES, Job};
 use crate::join::check_names;
 use crate::join::kept::{Kept, compact};
 use crate::location::{Column, Table};
-use crate::matcher::Matcher;
 use crate::output::{Format, Rows, Target};
 use crate::pipeline::{self, Watch};
-use crate::{Error, Options, Report};
+use crate::{Error, Files, Options, Report};
 use groups::{Figures, Groups, Label, Labels};
 use split::Split;
 
@@ -61,6 +61,9 @@ pub struct Summarize {
     pub max: Vec<String>,
     #[command(flatten)]
     #[allow(missing_docs)]
+    pub files: Files,
+    #[command(flatten)]
+    #[allow(missing_docs)]
     pub options: Options,
 }
 
@@ -94,12 +97,13 @@ impl Summarize {
     pub fn run(&self, watch: Watch<'_>) -> Result<Report, Error> {
         let options = &self.options;
         self.check()?;
-        let target = Target::new(self.output.as_deref(), [&options.points, &options.blocks])?;
-        let (matcher, format) = (Matcher::new(options, self.per.as_ref(), false)?, target.format_for(None));
-        let (input, plan) = (&matcher.input, self.plan(&matcher)?);
+        let target = Target::new(self.output.as_deref(), [&self.files.points, &self.files.blocks])?;
+        let (job, format) =
+            (Job::open(&self.files, options, self.per.as_ref(), false)?, target.format_for(None));
+        let (input, matcher, plan) = (&job.input, &job.matcher, self.plan(&job)?);
         let map = matches!(format, Format::GeoJson | Format::Parquet)
-            .then(|| map::of_owners(&matcher, &plan.owners, format == Format::GeoJson));
-        let map = map.transpose().in_file(&options.blocks)?;
+            .then(|| map::of_owners(&job, &plan.owners, format == Format::GeoJson));
+        let map = map.transpose().in_file(&self.files.blocks)?;
         let names = plan.table(&Groups::new(0), map.as_ref(), false).in_file(&input.path)?.0;
         check_names([], names.iter().map(|field| field.name()))?;
 
@@ -128,7 +132,7 @@ impl Summarize {
                     .map(|column| chunk.numbers(column))
                     .collect::<Result<Vec<_>, _>>()
                     .in_file(&input.path)?;
-                matcher.answer(chunk, &mut |piece| {
+                matcher.answer(chunk, IN_PIECES, &mut |piece| {
                     let mut label = vec![None; plan.splits.len()];
                     for (nth, row) in piece.rows.clone().enumerate() {
                         let blocks =
@@ -156,7 +160,7 @@ impl Summarize {
         let (mut part, sources) = (output.part()?, UInt32Array::from_iter_values(0..chunk.rows() as u32));
         output
             .encode(&mut part, &Rows { chunk: &chunk, sources: &sources, added: &columns })
-            .in_file(&options.blocks)?;
+            .in_file(&self.files.blocks)?;
         output.write(part, 0, &|| Ok(()))?;
         output.commit().map(|()| report)
     }
@@ -189,8 +193,8 @@ impl Summarize {
             .map_or_else(|| options.check(), |(_, reason)| Err(Error::usage(reason)))
     }
 
-    fn plan(&self, matcher: &Matcher) -> Result<Plan, Error> {
-        let (options, blocks, input) = (&self.options, &matcher.layer.table, &matcher.input);
+    fn plan(&self, job: &Job) -> Result<Plan, Error> {
+        let (options, blocks, input) = (&self.options, &job.layer.table, &job.input);
         let of_blocks = || -> Result<_, Fault> {
             let Some(per) = &self.per else {
                 let kept = std::iter::once(Kept::positions(blocks, options))
@@ -203,7 +207,7 @@ impl Summarize {
                 values.iter().zip(0..).map(|(value, block)| *firsts.entry(value).or_insert(block)).collect();
             Ok((owners, vec![Kept::column(blocks, per, options)?]))
         };
-        let (owners, kept) = of_blocks().in_file(&options.blocks)?;
+        let (owners, kept) = of_blocks().in_file(&self.files.blocks)?;
         let splits =
             self.by.iter().map(|text| Split::new(text.trim(), &input.schema, self.date_format.as_deref()));
         let mut plan = Plan {

@@ -36,7 +36,7 @@ fn collection(geometries: &[&str]) -> String {
 fn every_spelling_of_a_table_gives_the_same_points() {
     for text in [
         "lon,lat\n-122.5,37.25\n",
-        "\u{feff}id,LATITUDE,Longitude\r\n\r\n7, 37.25 , -122.5\r\n,,\r\n",
+        "\u{feff}id,LATITUDE,Longitude\r\n\r\n7, 37.25 , -122.5\r\n \r\n",
         "Incidents in August\n\nid;lon;lat\n7;-122,5;37,25\n",
         "lng\tlat\n\u{2212}122.5\t37.25",
         "id,Location\n7,\"(37.25, -122.5)\"\n",

@@ -71,7 +71,7 @@ fn json_lines_keep_late_keys_and_nested_values() {
         .with("points.jsonl", first.repeat(40_000) + "{\"lat\":0,\"lon\":10.001,\"late\":\"x\\\"y\"}\n");
     desk.ok("join points.jsonl streets.geojson -o out.csv.gz");
     let ran = desk.ok("join out.csv.gz streets.geojson --prefix again_");
-    assert!(ran.out.starts_with("lon,lat,id,tags,late,near_block,near_distance,again_block,again_distance\n10.0,0,12345678901234567890,\"{\"\"a\"\":[1]}\",,0,"));
+    assert!(ran.out.starts_with("lon,lat,id,tags,late,near_block,near_distance,again_block,again_distance\n10,0,12345678901234567890,\"{\"\"a\"\":[1]}\",,0,"));
     assert_eq!(ran.rows()[40_000]["late"], "x\"y");
 }
 
@@ -150,4 +150,20 @@ fn a_layer_of_points_is_a_table() {
         "{\"id\":\"07\",\"tags\":[1],\"geometry\":\"POINT(10 0)\",\"near_block\":0,\"near_distance\":0.0}\n"
     );
     desk.fails("join streets.geojson points.geojson", 1, "the points come first");
+}
+
+#[test]
+fn stray_quotes_neither_merge_rows_nor_vanish() {
+    let desk = Desk::new().with("open.csv", "name,lon,lat\n\"Joe,10,0\nSam\" Bar,10,0\n");
+    desk.fails("join open.csv streets.geojson", 1, "line 2: a quote is never closed");
+    let desk = desk.with("inner.csv", "name,lon,lat\n\"Joe\" Bar,10,0\n");
+    assert_eq!(desk.ok("join inner.csv inner.csv --keep name").column("near_name"), "\"Joe\" Bar");
+}
+
+#[test]
+fn json_numbers_keep_their_digits_in_csv() {
+    let rows = "{\"lon\":10,\"lat\":0,\"price\":1.50}\n{\"lon\":10.001,\"lat\":0,\"price\":2}\n";
+    let desk = Desk::new().with("rows.jsonl", rows);
+    desk.ok("join rows.jsonl streets.geojson -o out.csv");
+    assert!(desk.read("out.csv").contains("\n10,0,1.50,0,0.0\n10.001,0,2,"));
 }

@@ -117,3 +117,27 @@ fn far_rows_show_in_the_summary_and_not_on_an_edge_street() {
     desk.fails("summarize points.csv streets.geojson", 2, "needs --within");
     assert_eq!(desk.ok("summarize points.csv streets.geojson --within 50").column("count"), "49|0|0");
 }
+
+/// GGRS87 is on WGS84's ellipsoid, and 300 m from it. BD72 has another name in the registry.
+#[test]
+fn esri_names_of_datums_give_their_codes_results() {
+    let greek = r#"PROJCS["Greek_Grid",GEOGCS["GCS_GGRS_1987",DATUM["D_GGRS_1987",SPHEROID["GRS_1980",6378137.0,298.257222101]],PRIMEM["Greenwich",0.0],UNIT["Degree",0.0174532925199433]],PROJECTION["Transverse_Mercator"],PARAMETER["False_Easting",500000.0],PARAMETER["Central_Meridian",24.0],PARAMETER["Scale_Factor",0.9996],UNIT["Meter",1.0]],VERTCS["Piraeus",VDATUM["Piraeus"],UNIT["Meter",1.0]]"#;
+    let belgian = r#"GEOGCS["GCS_Belge_1972",DATUM["D_Belge_1972",SPHEROID["International_1924",6378388.0,297.0]],PRIMEM["Greenwich",0.0],UNIT["Degree",0.0174532925199433]]"#;
+    for (esri, code, point, block) in
+        [(greek, 2100, "23.72,37.97", "475000,4202000"), (belgian, 4313, "4.35,50.85", "4.35,50.85")]
+    {
+        let desk =
+            Desk::new().with("a.csv", format!("lon,lat\n{point}")).with("b.csv", format!("x,y\n{block}"));
+        let distance =
+            |crs: &str| desk.ok(&format!("join a.csv b.csv --blocks-crs {crs}")).column("near_distance");
+        assert_eq!(distance(esri), distance(&code.to_string()));
+        desk.fails("join a.csv streets.geojson --x lon --y lat --points-crs 4807", 1, "in grads");
+    }
+}
+
+#[test]
+fn a_block_at_zero_is_a_failed_geocode_too() {
+    let desk = Desk::new().with("points.csv", "lon,lat\n1,1").with("stops.csv", "lon,lat\n0,0\n9,9");
+    let block = |option: &str| desk.ok(&format!("join points.csv stops.csv {option}")).column("near_block");
+    assert_eq!(["", "--keep-zero"].map(block), ["1", "0"]);
+}

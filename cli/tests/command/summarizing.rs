@@ -87,3 +87,19 @@ fn a_map_can_be_read_back_as_blocks() {
     let map: serde_json::Value = serde_json::from_str(&desk.read("map.geojson")).unwrap();
     assert_eq!(map["features"][1]["properties"], serde_json::json!({"near_name": "Oak", "count": 0}));
 }
+
+#[test]
+fn a_value_that_could_mean_two_things_is_refused() {
+    for (value, options, reason) in [
+        ("NA", "--sum value", "`NA` in column `value` is not a number"),
+        ("1.234", "--sum value", "`1.234` could have a thousands mark"),
+        ("1/2/26", "--by value:year --date-format %d/%m/%Y", "does not fit --date-format"),
+        ("2026-01-02 09:00 PM", "--by value:hour", "has AM or PM"),
+    ] {
+        let desk = Desk::new().with("rows.csv", format!("value;lon;lat\n{value};10;0\n2,5;10;0\n"));
+        desk.fails(&format!("summarize rows.csv streets.geojson --within 9 {options}"), 1, reason);
+    }
+    let desk = Desk::new().with("rows.csv", "at,lon,lat\n2026-03,10,0\n");
+    let ran = desk.ok("summarize rows.csv streets.geojson --within 9 --by at:month --date-format %Y-%m");
+    assert_eq!(ran.column("at_month"), "2026-03");
+}

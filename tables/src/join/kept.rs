@@ -26,14 +26,19 @@ impl Kept {
         Self::new(Field::new("block", DataType::Int64, true), positions, options)
     }
 
+    pub fn find(blocks: &Chunk, name: &str) -> Result<usize, Fault> {
+        let column = find_column(&blocks.schema, name).or_else(|_| find_column(&blocks.schema, name.trim()));
+        Ok(column?.position)
+    }
+
     pub fn column(blocks: &Chunk, name: &str, options: &Options) -> Result<Self, Fault> {
-        let column = find_column(&blocks.schema, name.trim())?.position;
+        let column = Self::find(blocks, name)?;
         Self::new(blocks.schema.field(column).clone(), blocks.trimmed_array(column)?, options)
     }
 
     fn new(field: Field, values: ArrayRef, options: &Options) -> Result<Self, Fault> {
         let values = if options.compact && field.metadata().is_empty() { compact(&values)? } else { values };
-        let name = format!("{}{}", options.prefix, field.name());
+        let name = options.named(field.name());
         Ok(Self {
             field: field.with_name(name).with_data_type(values.data_type().clone()).with_nullable(true),
             values,

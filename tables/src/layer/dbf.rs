@@ -13,6 +13,10 @@ use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
 use crate::error::Fault;
 
+/// Those whose numbers are not in their names.
+const CODE_PAGES: [(&str, &str); 5] =
+    [("866", "ibm866"), ("936", "gbk"), ("949", "euc-kr"), ("950", "big5"), ("65001", "utf-8")];
+
 pub(super) struct Attributes {
     pub columns: Vec<(String, ArrayRef)>,
     pub is_deleted: Vec<bool>,
@@ -31,8 +35,9 @@ pub(super) fn read(
     let records = bytes.get(start..start + width * header.num_records as usize).ok_or("it is cut short")?;
     let stated = code_page.and_then(|name| {
         let number = name.trim_start_matches(|character: char| !character.is_ascii_digit());
+        let known = CODE_PAGES.iter().find(|page| page.0 == number).map_or(name, |page| page.1);
         let labels = [
-            name.to_owned(),
+            known.to_owned(),
             format!("windows-{number}"),
             format!("iso-{number}"),
             format!("iso{number}"),
@@ -65,8 +70,17 @@ pub(super) fn read(
                     .collect::<StringArray>(),
             )
         };
+        let unknown_page = code_page.filter(|name| stated.is_none() && !name.is_empty());
         let values: ArrayRef = match field.field_type() {
             _ if !needs(field.name()) => Arc::new(arrow_array::NullArray::new(header.num_records as usize)),
+            FieldType::Character
+                if let Some(page) = unknown_page.filter(|_| !raw().all(<[u8]>::is_ascii)) =>
+            {
+                return Err(format!(
+                    "its text is in the code page `{page:.20}`, which is not known; save it as UTF-8"
+                )
+                .into());
+            }
             FieldType::Numeric | FieldType::Float => match wholes() {
                 Ok(wholes) => Arc::new(wholes),
                 Err(_) => fractions().map_or_else(|_| decoded(), |fractions| Arc::new(fractions)),

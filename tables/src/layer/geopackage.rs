@@ -70,6 +70,7 @@ pub(super) fn read(path: &Path, choice: Choice<'_>) -> Result<Layer, Fault> {
     Ok(Layer {
         table: table_of(columns, geometries.len()),
         geometries,
+        is_geocoded: false,
         crs: crs.filter(|_| is_stated),
         edges: Edges::Straight,
     })

@@ -1,19 +1,19 @@
-//! GeoParquet, in WKB and in the native encodings.
+//! GeoParquet and GeoArrow, in WKB and in the native encodings.
 
 use std::fs::File;
 use std::path::Path;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{Array, ArrayRef, RecordBatchReader};
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_cast::cast;
-use arrow_schema::{DataType, Schema};
+use arrow_schema::{DataType, Schema, SchemaRef};
 use arrow_select::concat::concat_batches;
 use geo_types::{Coord, Geometry, LineString, MultiLineString, MultiPoint, MultiPolygon, Point, Polygon};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::{Edges, Layer, from_wkb};
-use crate::chunk::Chunk;
+use crate::chunk::{Chunk, with_nan};
 use crate::crs::Crs;
 use crate::error::Fault;
 use crate::location::Table;
@@ -26,43 +26,85 @@ pub(crate) struct Described {
     edges: Edges,
 }
 
-pub(crate) fn describe(schema: &Schema) -> Result<Option<Described>, Fault> {
-    let Some(text) = schema.metadata().get("geo") else { return Ok(None) };
+/// Or of the column that is `named`, if that is one.
+pub(crate) fn describe(schema: &Schema, named: Option<&str>) -> Result<Option<Described>, Fault> {
+    let Some(text) = schema.metadata().get("geo") else { return Ok(describe_arrow(schema, named)) };
     let geo: serde_json::Value =
         serde_json::from_str(text).map_err(|cause| format!("its `geo` metadata is damaged: {cause}"))?;
-    let name = geo["primary_column"].as_str().unwrap_or_default();
+    let name = named
+        .filter(|name| geo["columns"][name].is_object())
+        .or(geo["primary_column"].as_str())
+        .unwrap_or_default();
     let (Ok(column), about) = (schema.index_of(name), &geo["columns"][name]) else { return Ok(None) };
     Ok(Some(Described {
         column,
         // A CRS that is left out is lon/lat, and one that is null is not known.
         crs: about.get("crs").map_or(Some(Crs::wgs84()), |crs| (!crs.is_null()).then(|| Crs::from_json(crs))),
         encoding: about["encoding"].as_str().unwrap_or_default().to_lowercase(),
-        edges: if about["edges"] == "spherical" { Edges::Geodesic } else { Edges::Straight },
+        edges: edges(about),
     }))
+}
+
+/// GeoArrow says it on the column itself, where a CRS that is left out is not known.
+fn describe_arrow(schema: &Schema, named: Option<&str>) -> Option<Described> {
+    let mut all = schema.fields().iter().enumerate().filter_map(|(column, field)| {
+        let encoding = field.extension_type_name()?.strip_prefix("geoarrow.")?.to_owned();
+        let about: serde_json::Value =
+            serde_json::from_str(field.extension_type_metadata().unwrap_or_default()).unwrap_or_default();
+        let crs = (!about["crs"].is_null()).then(|| Crs::from_json(&about["crs"]));
+        Some(Described { column, crs, encoding, edges: edges(&about) })
+    });
+    all.clone()
+        .find(|about| schema.field(about.column).name() == named.unwrap_or("geometry"))
+        .or_else(|| all.next())
+}
+
+fn edges(about: &serde_json::Value) -> Edges {
+    if about["edges"] == "spherical" { Edges::Geodesic } else { Edges::Straight }
 }
 
 pub(crate) fn damaged(cause: impl std::fmt::Display) -> Fault {
     format!("the Parquet file is cut short or damaged ({cause})").into()
 }
 
-/// A Parquet file with no geometry of its own is read as a CSV file would be.
 pub(super) fn read(path: &Path) -> Result<Layer, Fault> {
     let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path)?).map_err(damaged)?;
     let (schema, reader) =
         (builder.schema().clone(), builder.with_batch_size(1 << 16).build().map_err(damaged)?);
     let batch = concat_batches(&reader.schema(), &reader.collect::<Result<Vec<_>, _>>().map_err(damaged)?)?;
-    let table = Chunk::of_batch(schema.clone(), &batch, None, 0);
-    let Some(Described { column, crs, encoding, edges }) = describe(&schema)? else {
-        return Layer::from_table(table);
+    of_batch(schema, &batch)
+}
+
+/// A table with no geometry of its own is read as a CSV file would be.
+pub(crate) fn of_batch(schema: SchemaRef, batch: &RecordBatch) -> Result<Layer, Fault> {
+    let table = Chunk::of_batch(schema.clone(), batch, None, 0);
+    let is_text = |about: &Described| schema.field(about.column).data_type().is_string();
+    let described = describe(&schema, None)?.filter(|about| !is_text(about)).or_else(|| {
+        let column =
+            schema.index_of("geometry").ok().filter(|&at| is_geometry(schema.field(at).data_type()))?;
+        Some(Described { column, crs: None, encoding: "point".to_owned(), edges: Edges::Straight })
+    });
+    let Some(Described { column, crs, encoding, edges }) = described else {
+        let layer = Layer::from_table(table)?;
+        return Ok(Layer {
+            crs: describe(&schema, None)?.and_then(|about| about.crs).or(layer.crs),
+            ..layer
+        });
     };
-    Ok(Layer { geometries: geometries(&table, batch.column(column), &encoding)?, crs, edges, table })
+    let geometries = geometries(&table, batch.column(column), &encoding)?;
+    Ok(Layer { geometries, crs, edges, is_geocoded: false, table })
 }
 
 pub(crate) fn is_geometry(data_type: &DataType) -> bool {
     match data_type {
         DataType::Struct(fields) => fields.find("x").is_some() && fields.find("y").is_some(),
-        _ => matches!(data_type, DataType::Binary | DataType::LargeBinary | DataType::BinaryView),
+        DataType::FixedSizeList(item, 2..=4) => item.name().starts_with("xy"),
+        _ => is_wkb(data_type),
     }
+}
+
+fn is_wkb(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Binary | DataType::LargeBinary | DataType::BinaryView)
 }
 
 /// Bytes are WKB whatever the `encoding`.
@@ -71,7 +113,7 @@ pub(crate) fn geometries(
     array: &ArrayRef,
     encoding: &str,
 ) -> Result<Vec<Option<Geometry>>, Fault> {
-    if is_geometry(array.data_type()) && array.as_struct_opt().is_none() {
+    if is_wkb(array.data_type()) {
         let read = |(row, bytes): (usize, Option<&[u8]>)| {
             bytes.map_or(Ok(None), from_wkb).map_err(|cause| table.fault(row, cause.to_string()))
         };
@@ -111,10 +153,24 @@ pub(crate) fn geometries(
         .collect())
 }
 
+/// The x and the y of native points, with NaN for a missing one.
+pub(crate) fn axes(array: &dyn Array) -> Option<[Vec<f64>; 2]> {
+    let numbers = |array: &ArrayRef| array.as_primitive_opt::<Float64Type>().map(with_nan);
+    let mut axes = match (array.as_struct_opt(), array.as_fixed_size_list_opt()) {
+        (Some(parts), _) => [numbers(parts.column_by_name("x")?)?, numbers(parts.column_by_name("y")?)?],
+        (_, list) => {
+            let (all, step) = (numbers(list?.values())?, list?.value_length() as usize);
+            [0, 1].map(|axis| all.iter().skip(axis).step_by(step.max(1)).copied().collect())
+        }
+    };
+    let missing = array.nulls().into_iter().flat_map(|nulls| nulls.iter().enumerate());
+    missing.filter(|pair| !pair.1).for_each(|(row, _)| axes[0][row] = f64::NAN);
+    (axes[0].len() == axes[1].len()).then_some(axes)
+}
+
 fn coords(array: &dyn Array) -> Option<Vec<Coord>> {
-    let axis = |name| array.as_struct_opt()?.column_by_name(name)?.as_primitive_opt::<Float64Type>();
-    let number = |value: Option<f64>| value.unwrap_or(f64::NAN);
-    Some(axis("x")?.iter().zip(axis("y")?).map(|(x, y)| Coord { x: number(x), y: number(y) }).collect())
+    let [x, y] = axes(array)?;
+    Some(x.into_iter().zip(y).map(Coord::from).collect())
 }
 
 /// Makes one value of each list's items.

@@ -25,8 +25,10 @@ pub(super) fn read_beside(path: &Path, shapes: Vec<u8>, choice: Choice<'_>) -> R
 pub(super) fn read_zip(path: &Path, choice: Choice<'_>) -> Result<Layer, Fault> {
     let damaged =
         |cause: &dyn std::fmt::Display| format!("the zip archive is cut short or damaged ({cause})");
-    let mut archive =
-        zip::ZipArchive::new(BufReader::new(File::open(path)?)).map_err(|cause| damaged(&cause))?;
+    let open = || -> Result<_, Fault> {
+        Ok(zip::ZipArchive::new(BufReader::new(File::open(path)?)).map_err(|cause| damaged(&cause))?)
+    };
+    let archive = open()?;
     let names = archive
         .file_names()
         .map(|name| name.map(|name| name.replace('\\', "/")))
@@ -45,11 +47,12 @@ pub(super) fn read_zip(path: &Path, choice: Choice<'_>) -> Result<Layer, Fault> 
     }
     let layer =
         Choice { name: choice.name.map(|name| name.trim_end_matches(".shp")), ..choice }.among(&layers)?;
-    let mut member = |extension: &str| -> Result<Option<Vec<u8>>, Fault> {
+    let member = |extension: &str| -> Result<Option<Vec<u8>>, Fault> {
         let name = format!("{layer}.{extension}");
         let Some(position) = names.iter().position(|other| other.eq_ignore_ascii_case(&name)) else {
             return Ok(None);
         };
+        let mut archive = open()?;
         let (file, mut bytes) = (archive.by_index(position).map_err(|cause| damaged(&cause))?, Vec::new());
         let size = file.size();
         if size > MOST_BYTES || bytes.try_reserve_exact(size as usize + 1).is_err() {
@@ -64,28 +67,18 @@ pub(super) fn read_zip(path: &Path, choice: Choice<'_>) -> Result<Layer, Fault> 
 fn read(
     shapes: Vec<u8>,
     choice: Choice<'_>,
-    mut beside: impl FnMut(&str) -> Result<Option<Vec<u8>>, Fault>,
+    beside: impl Fn(&str) -> Result<Option<Vec<u8>>, Fault> + Sync,
 ) -> Result<Layer, Fault> {
-    // An edited file can have gaps between its records, which only the index tells of.
-    let reader = match beside("shx")? {
-        Some(index) => ShapeReader::with_shx(Cursor::new(shapes), Cursor::new(index)),
-        None => ShapeReader::new(Cursor::new(shapes)),
-    };
-    let mut geometries = Vec::new();
-    for shape in
-        reader.map_err(|cause| format!("the shapefile is cut short or damaged ({cause})"))?.iter_shapes()
-    {
-        let fault = |cause: &dyn std::fmt::Display| {
-            format!("shape {}: the file is cut short or damaged ({cause})", geometries.len())
-        };
-        geometries.push(match shape.map_err(|cause| fault(&cause))? {
-            Shape::NullShape => None,
-            shape => Some(Geometry::try_from(shape).map_err(|cause| fault(&cause))?),
-        });
-    }
+    // The attributes are mostly padding, and take longer to unzip than the shapes do to read.
+    let (geometries, attributes) = std::thread::scope(|scope| {
+        let attributes = scope.spawn(|| beside("dbf"));
+        (beside("shx").and_then(|index| geometries(shapes, index)), attributes.join())
+    });
+    let (mut geometries, attributes) =
+        (geometries?, attributes.map_err(|_| "its .dbf file could not be read")??);
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).trim().to_owned();
     let (encoding, mut columns) = (beside("cpg")?.map(text), Vec::new());
-    if let Some(bytes) = beside("dbf")? {
+    if let Some(bytes) = attributes {
         let attributes = dbf::read(&bytes, encoding.as_deref(), choice.needs)
             .map_err(|cause| format!("its .dbf file: {cause}"))?;
         if attributes.is_deleted.len() != geometries.len() {
@@ -104,5 +97,32 @@ fn read(
         columns = attributes.columns;
     }
     let crs = beside("prj")?.map(text).filter(|wkt| !wkt.is_empty()).map(|wkt| Crs::new(&wkt));
-    Ok(Layer { table: table_of(columns, geometries.len()), geometries, crs, edges: Edges::LooseHoles })
+    Ok(Layer {
+        table: table_of(columns, geometries.len()),
+        geometries,
+        crs,
+        edges: Edges::LooseHoles,
+        is_geocoded: false,
+    })
+}
+
+fn geometries(shapes: Vec<u8>, index: Option<Vec<u8>>) -> Result<Vec<Option<Geometry>>, Fault> {
+    // An edited file can have gaps between its records, which only the index tells of.
+    let reader = match index {
+        Some(index) => ShapeReader::with_shx(Cursor::new(shapes), Cursor::new(index)),
+        None => ShapeReader::new(Cursor::new(shapes)),
+    };
+    let mut geometries = Vec::new();
+    for shape in
+        reader.map_err(|cause| format!("the shapefile is cut short or damaged ({cause})"))?.iter_shapes()
+    {
+        let fault = |cause: &dyn std::fmt::Display| {
+            format!("shape {}: the file is cut short or damaged ({cause})", geometries.len())
+        };
+        geometries.push(match shape.map_err(|cause| fault(&cause))? {
+            Shape::NullShape => None,
+            shape => Some(Geometry::try_from(shape).map_err(|cause| fault(&cause))?),
+        });
+    }
+    Ok(geometries)
 }

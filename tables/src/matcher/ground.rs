@@ -1,5 +1,7 @@
 //! The space in which distance is measured, and bringing the blocks there.
 
+use std::borrow::Cow;
+
 use geo_types::{
     Coord, Geometry, GeometryCollection, LineString, MultiLineString, MultiPoint, MultiPolygon, Point,
     Polygon,
@@ -16,12 +18,19 @@ const MOST_BOW_M: f64 = 3e-4;
 
 /// An edge can cross its chord in the middle, so a longer one is halved whatever that shows.
 const LONGEST_PIECE_M: f64 = 20_000.0;
+
+/// Short of the poles, an edge within this on each axis bows by under [`MOST_BOW_M`].
+const SHORT_M: f64 = 20.0;
 const MOST_HALVINGS: u32 = 18;
 
 const DEGREE_M: f64 = 111_700.0;
 
+type Moved<'a> = Cow<'a, [Option<Geometry>]>;
+
 pub(crate) struct Ground {
     pub is_planar: bool,
+    /// Whether that was said, and does not just follow from there being no CRS.
+    pub is_said_planar: bool,
     /// The blocks'.
     pub crs: Option<Crs>,
     /// The low and the high corner of the blocks, in the space of the distances.
@@ -30,7 +39,7 @@ pub(crate) struct Ground {
 
 impl Ground {
     /// Also returns the blocks in that space.
-    pub fn new(layer: &Layer, options: &Options) -> Result<(Self, Vec<Option<Geometry>>), Fault> {
+    pub fn new<'a>(layer: &'a Layer, options: &Options) -> Result<(Self, Moved<'a>), Fault> {
         let crs = options.blocks_crs.as_deref().map(Crs::new).or_else(|| layer.crs.clone());
         let is_degrees = |[x, y]: [f64; 2]| x.abs() <= 360.0 && y.abs() <= 90.0;
         let (mut degrees, mut vertices) = (0, 0);
@@ -74,16 +83,23 @@ impl Ground {
         let move_all = |geometries: &[Option<Geometry>]| -> Vec<_> {
             geometries.iter().map(|geometry| geometry.as_ref().map(moved)).collect()
         };
-        let geometries: Vec<_> = std::thread::scope(|scope| {
-            let shares = layer.geometries.chunks(layer.geometries.len() / options.threads() + 1);
-            let threads: Vec<_> = shares.map(|share| scope.spawn(|| move_all(share))).collect();
-            threads.into_iter().flat_map(|thread| thread.join().expect("tracing does not panic")).collect()
-        });
+        let geometries = match tracer.is_idle() {
+            true if layer.edges != Edges::LooseHoles => Cow::Borrowed(&layer.geometries[..]),
+            true => move_all(&layer.geometries).into(),
+            false => std::thread::scope(|scope| {
+                let shares = layer.geometries.chunks(layer.geometries.len() / options.threads() + 1);
+                let threads: Vec<_> = shares.map(|share| scope.spawn(|| move_all(share))).collect();
+                threads
+                    .into_iter()
+                    .flat_map(|thread| thread.join().expect("tracing does not panic"))
+                    .collect()
+            }),
+        };
         let [mut low, mut high] = [[f64::INFINITY; 2], [f64::NEG_INFINITY; 2]];
         for_each_vertex(&geometries, |[x, y]| {
             (low, high) = ([low[0].min(x), low[1].min(y)], [high[0].max(x), high[1].max(y)])
         });
-        Ok((Self { is_planar, crs, corners: [low, high] }, geometries))
+        Ok((Self { is_planar, is_said_planar: options.planar, crs, corners: [low, high] }, geometries))
     }
 
     /// The length of the unit of distance, if it is known.
@@ -91,11 +107,10 @@ impl Ground {
         if self.is_planar { self.crs.as_ref()?.unit_m() } else { Some(1.0) }
     }
 
-    pub fn unit(&self) -> &'static str {
-        match self.unit_m() {
-            Some(1.0) => "m",
-            Some(length) if (length - 0.3048).abs() < 1e-5 => "ft",
-            _ => "in the blocks' unit",
+    pub fn named_unit(&self) -> Option<&'static str> {
+        match self.unit_m()? {
+            1.0 => Some("m"),
+            length => ((length - 0.3048).abs() < 1e-5).then_some("ft"),
         }
     }
 }
@@ -110,8 +125,12 @@ struct Tracer {
 type Vertex = [[f64; 2]; 2];
 
 impl Tracer {
+    fn is_idle(&self) -> bool {
+        self.projection.is_wgs84() && self.geodesic.is_none()
+    }
+
     fn trace(&self, path: &[Coord]) -> Vec<Coord> {
-        if self.projection.is_wgs84() && self.geodesic.is_none() {
+        if self.is_idle() {
             return path.to_vec();
         }
         let (mut traced, mut earlier) = (Vec::with_capacity(path.len()), None);
@@ -136,6 +155,9 @@ impl Tracer {
         let way_to = |[lon, lat]: [f64; 2]| {
             [((lon - a[1][0] + 540.0).rem_euclid(360.0) - 180.0) * east_m, (lat - a[1][1]) * DEGREE_M]
         };
+        if way_to(b[1]).iter().all(|part| part.abs() < SHORT_M) && a[1][1].abs() < 80.0 {
+            return;
+        }
         let middle = self.vertex(match &self.geodesic {
             None => [0, 1].map(|axis| 0.5 * (a[0][axis] + b[0][axis])),
             Some(earth) => {
@@ -146,7 +168,7 @@ impl Tracer {
             }
         });
         let (step, to_middle) = (way_to(b[1]), way_to(middle[1]));
-        let (length, span) = (step[0].hypot(step[1]), to_middle[0].hypot(to_middle[1]));
+        let (length, span) = (step[0].hypot(step[1]), to_middle[0].abs() + to_middle[1].abs());
         let is_bowed = (step[0] * to_middle[1] - step[1] * to_middle[0]).abs() > MOST_BOW_M * length;
         if halvings < MOST_HALVINGS && (is_bowed || length.max(span) > LONGEST_PIECE_M) {
             self.fill(from, middle, halvings + 1, traced);
@@ -182,13 +204,26 @@ pub(crate) fn map_paths(geometry: &Geometry, replace: &dyn Fn(&[Coord]) -> Vec<C
 /// Shows `visit` every vertex that is finite.
 fn for_each_vertex(geometries: &[Option<Geometry>], visit: impl FnMut([f64; 2])) {
     let visit = std::cell::RefCell::new(visit);
+    let visit_path = |path: &[Coord]| {
+        let finite = path.iter().filter(|coord| coord.x.is_finite() && coord.y.is_finite());
+        finite.for_each(|&coord| visit.borrow_mut()(coord.into()));
+    };
     for geometry in geometries.iter().flatten() {
-        map_paths(geometry, &|path| {
-            path.iter()
-                .filter(|coord| coord.x.is_finite() && coord.y.is_finite())
-                .for_each(|&coord| visit.borrow_mut()(coord.into()));
-            path[..path.len().min(1)].to_vec()
-        });
+        match geometry {
+            // These are the many, and need no copy.
+            Geometry::Point(point) => visit_path(&[point.0]),
+            Geometry::LineString(line) => visit_path(&line.0),
+            Geometry::Polygon(polygon) => [polygon.exterior()]
+                .into_iter()
+                .chain(polygon.interiors())
+                .for_each(|ring| visit_path(&ring.0)),
+            _ => {
+                map_paths(geometry, &|path| {
+                    visit_path(path);
+                    path[..path.len().min(1)].to_vec()
+                });
+            }
+        }
     }
 }
 

@@ -1,23 +1,19 @@
 //! Where each row is, in the space of the blocks.
 
 use super::ground::Ground;
-use crate::chunk::{Chunk, find_column};
-use crate::crs::{Crs, Projection};
+use super::way::Way;
+use crate::chunk::{Chunk, find_column, is_numeric};
+use crate::crs::Crs;
 use crate::error::Fault;
 use crate::input::Input;
 use crate::layer::geoparquet::is_geometry;
-use crate::location::{Column, TRIED_ROWS, first_place, is_wkt};
-use crate::{Error, Location, Options, Wanted};
-
-/// How many units are looked into for the rows that are checked.
-const MOST_PEEKS: usize = 8;
+use crate::location::{Column, TRIED_ROWS, Table, first_place, is_place, is_wkt};
+use crate::{Location, Options, Wanted};
 
 pub(crate) struct Locator {
     pub location: Location,
     pub crs: Option<Crs>,
-    /// From the points' CRS to lon/lat, and from there to a planar CRS of the blocks.
-    way: [Projection; 2],
-    is_planar: bool,
+    way: Way,
     drops_zero: bool,
 }
 
@@ -35,60 +31,26 @@ impl Locator {
         let location = choose(input, &head, ground, options)?;
         let stated =
             input.geometry.as_ref().filter(|(position, _)| location.columns()[0].position == *position);
-        let is_pairs = |column: &Column| {
-            !is_geometry(head.schema.field(column.position).data_type())
-                && first_place(&head, column.position).is_some_and(|text| !text.is_empty() && !is_wkt(&text))
-        };
         let crs = match (&location, options.points_crs.as_deref(), stated) {
             (_, Some(given), _) => Some(Crs::new(given)),
             (_, _, Some((_, Some(stated)))) => Some(stated.clone()),
             (Location::LonLat(..), ..) => Some(Crs::wgs84()),
-            (Location::Single(column), ..) if is_pairs(column) => Some(Crs::wgs84()),
+            (Location::Single(column), ..) if holds_pairs(input, column)? => Some(Crs::wgs84()),
             _ => ground.crs.clone(),
         };
-        let way = match (&crs, &ground.crs) {
-            (Some(own), None) if own.is_geographic || !options.planar => {
-                let reason = format!(
-                    "the points in {location} are in {}, but the blocks have no CRS; give it with --blocks-crs",
-                    own.name
-                );
-                return Err(Error::usage(reason).into());
-            }
-            (Some(own), Some(_)) if !ground.is_planar => {
-                [own.projection("--points-crs")?, Projection::default()]
-            }
-            (Some(own), Some(other)) if !own.is_same(other) => {
-                [own.projection("--points-crs")?, other.projection("--blocks-crs")?]
-            }
-            _ => Default::default(),
-        };
-        let locator = Self {
-            location,
-            way,
-            is_planar: ground.is_planar,
-            drops_zero: crs.is_some() && !options.keep_zero,
-            crs,
-        };
+        let way = Way::new(crs.as_ref(), ground, &location)?;
+        let locator = Self { location, way, drops_zero: crs.is_some() && !options.keep_zero, crs };
         if !options.no_checks {
             locator.check(input, head, ground)?;
         }
         Ok(locator)
     }
 
-    fn convert(&self, place: [f64; 2]) -> [f64; 2] {
-        let [x, y] = match &self.way {
-            [from, to] if to.is_wgs84() => from.to_lon_lat(place),
-            [from, to] => to.of_lon_lat(from.to_lon_lat(place)),
-        };
-        let [most_x, most_y] = if self.is_planar { [1e50; 2] } else { [360.0, 90.0] };
-        if x.abs() <= most_x && y.abs() <= most_y { [x, y] } else { [f64::NAN; 2] }
-    }
-
     pub fn places(&self, chunk: &Chunk) -> Result<Places, Fault> {
         let ([mut x, mut y], mut zeros) = (chunk.coordinates(&self.location)?, 0);
         for (x, y) in x.iter_mut().zip(&mut y) {
             let is_zero = self.drops_zero && [*x, *y] == [0.0; 2];
-            [*x, *y] = if is_zero { [f64::NAN; 2] } else { self.convert([*x, *y]) };
+            [*x, *y] = if is_zero { [f64::NAN; 2] } else { self.way.follow([*x, *y]) };
             zeros += usize::from(is_zero);
         }
         Ok(Places { x, y, zeros })
@@ -97,7 +59,7 @@ impl Locator {
     /// Refuses points that can only be a mistake, going by the first that are usable.
     fn check(&self, input: &Input, head: Chunk, ground: &Ground) -> Result<(), Fault> {
         let (mut tried, mut chunk) = (Vec::new(), Some(head));
-        for nth in 1..=MOST_PEEKS {
+        for nth in 1..=input.peekable() {
             let Some([x, y]) = chunk.map(|chunk| chunk.coordinates(&self.location)).transpose()? else {
                 break;
             };
@@ -120,7 +82,7 @@ impl Locator {
             turns.iter().any(|turn| (low[0] - pad..=high[0] + pad).contains(&(x + turn)))
                 && (low[1] - pad..=high[1] + pad).contains(&y)
         };
-        let is_astray = share(&|place| fits(self.convert(place))) < 0.1;
+        let is_astray = share(&|place| fits(self.way.follow(place))) < 0.1;
         let is_geographic = self.crs.as_ref().is_some_and(|crs| crs.is_geographic);
         let from_lon_lat = ground
             .crs
@@ -146,7 +108,7 @@ impl Locator {
         };
         let own_options =
             if matches!(self.location, Location::LonLat(..)) { ["--lon", "--lat"] } else { ["--x", "--y"] };
-        let fault = if is_astray && share(&|[x, y]| fits(self.convert([y, x]))) > 0.9 {
+        let fault = if is_astray && share(&|[x, y]| fits(self.way.follow([y, x]))) > 0.9 {
             format!(
                 "look swapped; {}",
                 advice(
@@ -178,6 +140,24 @@ impl Locator {
     }
 }
 
+/// Whether a column's first place is `(lat, lon)`, and not WKT or WKB.
+fn holds_pairs(input: &Input, column: &Column) -> Result<bool, Fault> {
+    let is_text = !is_geometry(input.schema.field(column.position).data_type());
+    for nth in (0..input.peekable()).filter(|_| is_text) {
+        let Some(chunk) = input.peek(nth)? else { break };
+        let mut texts = (0..chunk.rows()).filter_map(|row| chunk.value(row, column.position).ok()?);
+        if let Some(place) = texts.find(|text| is_place(text)) {
+            return Ok(!is_wkt(&place));
+        }
+    }
+    Ok(false)
+}
+
+/// Which columns are taken where a table has several kinds.
+pub(crate) fn wanted(ground: &Ground, options: &Options) -> Wanted {
+    if ground.crs.is_none() || options.points_crs.is_some() { Wanted::Xy } else { Wanted::LonLat }
+}
+
 fn choose(input: &Input, head: &Chunk, ground: &Ground, options: &Options) -> Result<Location, Fault> {
     let named = options.named_location().into_iter().map(|name| find_column(&input.schema, name));
     let mut named = named.collect::<Result<Vec<_>, _>>()?.into_iter();
@@ -189,15 +169,11 @@ fn choose(input: &Input, head: &Chunk, ground: &Ground, options: &Options) -> Re
             Location::Single(Column { position, name: input.schema.field(position).name().clone() })
         }
         _ => {
-            let wanted = if ground.crs.is_none() || options.points_crs.is_some() {
-                Wanted::Xy
-            } else {
-                Wanted::LonLat
-            };
             let holds_places = |column| {
-                is_geometry(input.schema.field(column).data_type()) || first_place(head, column).is_some()
+                let data_type = input.schema.field(column).data_type();
+                is_geometry(data_type) || (!is_numeric(data_type) && first_place(head, column).is_some())
             };
-            let found = Location::find(&head.names(), wanted, holds_places);
+            let found = Location::find(&head.names(), wanted(ground, options), holds_places);
             found.map_err(|cause| {
                 format!("{cause}. Name them with --lon and --lat, --x and --y, or --location")
             })?

@@ -1,12 +1,14 @@
 //! A column of the points that is compared with one of the blocks, to match or exclude by.
 
+use std::path::Path;
+
+use arrow_schema::Schema;
 use nearblock::{KeyColumn, Keys, Question};
 
 use crate::chunk::{Chunk, find_column, is_numeric};
 use crate::error::{Fault, InFile};
-use crate::input::Input;
-use crate::location::{Column, Table, parse_number};
-use crate::{Error, Options};
+use crate::location::{Column, Table, parse_value};
+use crate::{Error, Pair};
 
 pub(crate) struct Pairing {
     pub column: Column,
@@ -27,19 +29,22 @@ enum Number {
 }
 
 impl Pairing {
-    /// From `POINT_COL=BLOCK_COL`, or one name for both.
-    pub fn new(text: &str, input: &Input, blocks: &Chunk, options: &Options) -> Result<Self, Error> {
-        let (of_points, of_blocks) = text.split_once('=').unwrap_or((text, text));
-        let column = find_column(&input.schema, of_points.trim()).in_file(&input.path)?;
-        let other = find_column(&blocks.schema, of_blocks.trim()).in_file(&options.blocks)?;
-        let fields = [input.schema.field(column.position), blocks.schema.field(other.position)];
+    /// Each table comes with its name.
+    pub fn new(
+        Pair(of_points, of_blocks): &Pair,
+        (points_path, points): (&Path, &Schema),
+        (blocks_path, blocks): (&Path, &Chunk),
+    ) -> Result<Self, Error> {
+        let column = find_column(points, of_points).in_file(points_path)?;
+        let other = find_column(&blocks.schema, of_blocks).in_file(blocks_path)?;
+        let fields = [points.field(column.position), blocks.schema.field(other.position)];
         let keys = match fields.iter().any(|field| is_numeric(field.data_type())) {
             true => numbers(blocks, &other).map(|numbers| AnyKeys::Numbers(Keys::new(numbers))),
             false => blocks
                 .values(other.position)
                 .map(|texts| AnyKeys::Text(Keys::new(texts.into_iter().map(|text| text.map(Into::into))))),
         };
-        Ok(Self { column, keys: keys.in_file(&options.blocks)? })
+        Ok(Self { column, keys: keys.in_file(blocks_path)? })
     }
 
     pub fn matching<'a>(&'a self, question: Question<'a>) -> Question<'a> {
@@ -67,6 +72,9 @@ impl Pairing {
 }
 
 fn numbers(table: &Chunk, column: &Column) -> Result<Vec<Option<Number>>, Fault> {
+    if let Some(wholes) = table.typed_wholes(column.position)? {
+        return Ok(wholes.iter().map(|whole| Some(Number::Whole(whole?.into()))).collect());
+    }
     let number = |row| {
         let text = table.value(row, column.position)?.unwrap_or_default();
         if let Ok(whole) = text.parse() {
@@ -75,7 +83,7 @@ fn numbers(table: &Chunk, column: &Column) -> Result<Vec<Option<Number>>, Fault>
         let cause =
             || format!("`{text:.60}` in column `{}` is compared with numbers, but is not one", column.name);
         let number =
-            parse_number(&text, table.has_decimal_commas()).ok_or_else(|| table.fault(row, cause()))?;
+            parse_value(&text, table.has_decimal_commas()).ok_or_else(|| table.fault(row, cause()))?;
         let is_whole = number.fract() == 0.0 && number.abs() < 1e38;
         Ok((!number.is_nan())
             .then(|| if is_whole { Number::Whole(number as i128) } else { Number::Bits(number.to_bits()) }))

@@ -90,7 +90,11 @@ impl Layout {
         };
         let first = if cells.is_some() { own } else { 0 };
         let arrays = (first..own)
-            .map(|column| chunk.array(column))
+            .map(
+                |column| {
+                    if self.syntax == Syntax::Json { chunk.array(column) } else { chunk.as_written(column) }
+                },
+            )
             .chain(added.iter().cloned().map(Ok))
             .collect::<Result<Vec<_>, _>>()?;
         let printers = self.fields[first..]

@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BinaryArray, StringArray};
+use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, Field};
 use geo_types::{Geometry, GeometryCollection, MultiLineString, MultiPoint, MultiPolygon};
 use serde_json::json;
 
 use crate::error::Fault;
 use crate::geojson::Shape;
+use crate::job::Job;
 use crate::json;
-use crate::matcher::Matcher;
+use crate::layer::{Edges, to_wkb};
 use crate::matcher::ground::map_paths;
 
 const NAME: &str = "geometry";
@@ -25,10 +26,10 @@ pub(super) struct Map {
 }
 
 /// In lon/lat, unless the blocks have no CRS that can be used.
-pub(super) fn of_owners(matcher: &Matcher, owners: &[u32], is_geojson: bool) -> Result<Map, Fault> {
-    let projection = matcher.ground.crs.as_ref().and_then(|crs| crs.projection("").ok());
+pub(super) fn of_owners(job: &Job, owners: &[u32], is_geojson: bool) -> Result<Map, Fault> {
+    let projection = job.atlas.ground.crs.as_ref().and_then(|crs| crs.projection("").ok());
     let (mut owned, way) = (vec![Vec::new(); owners.len()], projection.clone().unwrap_or_default());
-    for (&owner, geometry) in owners.iter().zip(&matcher.layer.geometries) {
+    for (&owner, geometry) in owners.iter().zip(&job.layer.geometries) {
         let moved = |geometry| {
             map_paths(geometry, &|path| {
                 path.iter().map(|&coord| way.to_lon_lat(coord.into()).into()).collect()
@@ -44,20 +45,17 @@ pub(super) fn of_owners(matcher: &Matcher, owners: &[u32], is_geojson: bool) -> 
         let values = Arc::new(geometries.map(text).collect::<Result<StringArray, _>>()?);
         return Ok(Map { field: json::nested_field(NAME), values, notes: HashMap::new() });
     }
-    let wkb = |geometry: Geometry| {
-        let mut bytes = Vec::new();
-        wkb::writer::write_geometry(&mut bytes, &geometry, &Default::default()).map(|()| bytes)
-    };
     let mut about = json!({"encoding": "WKB", "geometry_types": []});
     if projection.is_none() {
         about["crs"] = json!(null);
     }
+    if job.layer.edges == Edges::Geodesic {
+        about["edges"] = json!("spherical");
+    }
     let geo = json!({"version": "1.1.0", "primary_column": NAME, "columns": {NAME: about}});
     Ok(Map {
         field: Field::new(NAME, DataType::Binary, true),
-        values: Arc::new(
-            geometries.map(|geometry| geometry.map(wkb).transpose()).collect::<Result<BinaryArray, _>>()?,
-        ),
+        values: Arc::new(to_wkb::<i32>(&geometries.collect::<Vec<_>>())?),
         notes: HashMap::from([("geo".to_owned(), geo.to_string())]),
     })
 }
@@ -68,6 +66,7 @@ fn together(mut geometries: Vec<Geometry>) -> Option<Geometry> {
         return geometries.pop();
     }
     let (mut points, mut lines, mut polygons) = (Vec::new(), Vec::new(), Vec::new());
+    geometries.reverse();
     while let Some(geometry) = geometries.pop() {
         match geometry {
             Geometry::Point(point) => points.push(point),
@@ -76,7 +75,7 @@ fn together(mut geometries: Vec<Geometry>) -> Option<Geometry> {
             Geometry::MultiPoint(parts) => points.extend(parts),
             Geometry::MultiLineString(parts) => lines.extend(parts),
             Geometry::MultiPolygon(parts) => polygons.extend(parts),
-            Geometry::GeometryCollection(parts) => geometries.extend(parts),
+            Geometry::GeometryCollection(parts) => geometries.extend(parts.0.into_iter().rev()),
             Geometry::Line(_) | Geometry::Rect(_) | Geometry::Triangle(_) => {
                 unreachable!("`map_paths` leaves none of these")
             }

@@ -76,7 +76,7 @@ impl Split {
         let (date, hour) = self
             .format
             .as_deref()
-            .and_then(|format| by_format(&text, format))
+            .and_then(|format| by_format(&text, format, matches!(period, "year" | "month")))
             .unwrap_or_else(|| as_iso(&text));
         let part = match period {
             "year" => date.map(|date| date.year().to_string()),
@@ -85,6 +85,9 @@ impl Split {
             _ => hour.map(|hour| hour.to_string()),
         };
         let advice = match (&self.format, date.is_some() || hour.is_some()) {
+            (None, true) if period == "hour" && text.ends_with(['m', 'M']) => {
+                "has AM or PM; say how it is written with --date-format, using %I and %p".to_owned()
+            }
             (_, true) => format!("has no {period}"),
             (Some(_), _) => "does not fit --date-format".to_owned(),
             (None, _) => {
@@ -115,9 +118,20 @@ fn as_iso(text: &str) -> (Option<NaiveDate>, Option<u32>) {
     (date, time.map(|(time, _)| time.hour()))
 }
 
-fn by_format(text: &str, format: &[Item<'_>]) -> Option<(Option<NaiveDate>, Option<u32>)> {
+fn by_format(
+    text: &str,
+    format: &[Item<'_>],
+    needs_no_day: bool,
+) -> Option<(Option<NaiveDate>, Option<u32>)> {
     let mut parsed = Parsed::new();
     parse(&mut parsed, text, format.iter()).ok()?;
+    // `%Y` also takes `26`, which is not the year 26.
+    if parsed.year().is_some_and(|year| year < 100) {
+        return None;
+    }
+    if needs_no_day && parsed.day().is_none() && parsed.month().is_some() {
+        parsed.set_day(1).ok()?;
+    }
     let whole = parsed.to_naive_datetime_with_offset(0).ok();
     let hour = parsed.hour_div_12().zip(parsed.hour_mod_12()).map(|(half, hour)| 12 * half + hour);
     Some((

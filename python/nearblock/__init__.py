@@ -1,0 +1,9 @@
+"""The nearest street, polygon or point for every row, and the exact distance to it."""
+
+from . import _native
+from ._found import Found
+from ._index import Index
+from ._messages import UnusableRowsWarning
+
+__all__ = ["Found", "Index", "UnusableRowsWarning"]
+__version__ = _native.VERSION

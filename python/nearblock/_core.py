@@ -1,0 +1,53 @@
+"""The native index, together with the columns that Python holds for it."""
+
+import uuid
+from typing import Any
+
+from ._blocks import Lent
+from ._columns import Column, Options, Table, as_column
+from ._messages import InKeywords
+from ._native import Blocks, Joined
+
+# Of a pickled index. Every later release must read each number that was released.
+_FORMAT = 1
+
+
+class Core:
+    def __init__(self, blocks: Blocks, lent: Lent) -> None:
+        self.blocks, self.lent = blocks, lent
+        self.token = uuid.uuid4().hex
+        # The kept columns as pandas holds them, by position and compactness.
+        self.kept: dict[tuple[int, bool], Any] = {}
+        for name, values in lent:
+            if len(values) != len(blocks):
+                raise ValueError(f"column `{name}` has {len(values)} values for {len(blocks)} blocks")
+
+    def to_state(self) -> dict[str, Any]:
+        return {"format": _FORMAT, "blocks": self.blocks.to_bytes(), "columns": self.lent}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Core":
+        if state.get("format") != _FORMAT:
+            raise ValueError(
+                f"the index was pickled in format {state.get('format')}; upgrade nearblock to read it"
+            )
+        return cls(
+            Blocks.from_bytes(state["blocks"], [name for name, _ in state["columns"]]), state["columns"]
+        )
+
+    def lend(self, nth: int) -> Column:
+        return as_column(self.lent[nth][1])
+
+    def lent_at(self, position: int) -> Any:
+        """The blocks' column at this position, or None if the native module has it."""
+        nth = position - (len(self.blocks.columns) - len(self.lent))
+        return self.lent[nth][1] if nth >= 0 else None
+
+    def join(self, table: Table, options: Options, is_part: bool, defers_labels: bool = False) -> Joined:
+        with InKeywords():
+            return self.blocks.join(table, options, self.lend, is_part, defers_labels)
+
+
+def of_later_parts(options: Options, first: Joined) -> Options:
+    """The options under which every part is located as `first` was, and none is judged."""
+    return options | dict(first.located_by()) | {"no_checks": True}

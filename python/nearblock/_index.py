@@ -1,0 +1,256 @@
+"""`Index`, and its two questions."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _blocks
+from ._columns import Options, Table, as_column, as_floats, is_a, is_arrow, packed
+from ._core import Core
+from ._found import Found
+from ._messages import InKeywords, log, tell
+
+AnyTable = TypeVar("AnyTable")
+Names = str | Sequence[str]
+Pair = str | tuple[str, str]
+
+
+class Index:
+    """Blocks (street lines, polygons or points), indexed once for any number of points and threads.
+
+    Where the blocks have a CRS, distances are metres on the WGS84 ellipsoid, whatever its unit.
+
+    Args:
+        blocks: A GeoDataFrame or GeoSeries, shapely geometries, an array (n, 2) of points, a list of
+            arrays (m, 2) of lines, a table with GeoArrow, WKT or coordinates, or the path of a file.
+        lon, lat, x, y: Point blocks, in the place of `blocks`.
+        crs: The blocks' CRS, in the place of their own: an EPSG code, WKT, a PROJ string or a pyproj.CRS.
+        planar: Measure straight lines in the blocks' own units.
+        layer: The layer of a file that has several.
+        columns: Further columns of the blocks, by name.
+        keep_zero: In a table of coordinates, take 0,0 for a place and not for a failed geocode.
+    """
+
+    __module__ = "nearblock"
+
+    def __init__(
+        self,
+        blocks: Any = None,
+        *,
+        lon: ArrayLike | None = None,
+        lat: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        crs: Any = None,
+        planar: bool = False,
+        layer: str | None = None,
+        columns: Mapping[str, Any] | None = None,
+        keep_zero: bool = False,
+    ) -> None:
+        if blocks is None:
+            first, second, crs = _coordinates(lon, lat, x, y, crs)
+            blocks = np.column_stack([first.ravel(), second.ravel()])
+        elif any(axis is not None for axis in (lon, lat, x, y)):
+            raise TypeError("give either blocks or their coordinates, not both")
+        if layer is not None and not isinstance(blocks, str | os.PathLike):
+            raise TypeError("only a file has a `layer`")
+        options = {
+            "crs": _blocks.crs_text(crs, "crs"),
+            "planar": planar,
+            "layer": layer,
+            "keep_zero": keep_zero,
+        }
+        with InKeywords():
+            self._core = Core(*_blocks.build(blocks, options, _by_name(columns)))
+
+    def __len__(self) -> int:
+        return len(self._core.blocks)
+
+    def __repr__(self) -> str:
+        blocks = self._core.blocks
+        unusable = f" ({blocks.unusable:,} unusable)" if blocks.unusable else ""
+        unit = {"m": "metres", "ft": "feet", None: "their own unit"}[blocks.unit]
+        space = "on a plane" if blocks.is_planar else "on WGS84"
+        return f"<nearblock.Index of {len(self):,} {blocks.kind}{unusable} in {blocks.crs or 'no CRS'}, distances in {unit} {space}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._core.to_state()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._core = Core.from_state(state)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the blocks' columns."""
+        return self._core.blocks.columns
+
+    @property
+    def unusable(self) -> int:
+        """The number of blocks that are missing, empty or not finite. They never match."""
+        return self._core.blocks.unusable
+
+    def nearest(
+        self,
+        *,
+        lon: ArrayLike | None = None,
+        lat: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        points_crs: Any = None,
+        columns: Mapping[str, Any] | None = None,
+        k: int | None = None,
+        all: bool = False,
+        count: bool = False,
+        within: float | str | None = None,
+        match: Pair | None = None,
+        exclude: Pair | None = None,
+        subset: ArrayLike | None = None,
+        where: str | None = None,
+        score: str | None = None,
+        total: str | None = None,
+        boundary: bool = False,
+        add: Names | None = None,
+        threads: int | None = None,
+    ) -> Found:
+        """Each point's nearest block and the distance to it, as NumPy arrays.
+
+        Args:
+            lon, lat: Degrees on WGS84, as numbers or any array-likes of one shape.
+            x, y: The same in `points_crs`, or else in the blocks' CRS.
+            columns: The points' columns by name, for `match`, `exclude` and formulas.
+
+        The other arguments are those of `join`.
+        """
+        given = locals()
+        first, second, crs = _coordinates(lon, lat, x, y, points_crs)
+        options = _options(given, "columns", "lon", "lat", "x", "y") | {
+            "points_crs": _blocks.crs_text(crs, "points_crs")
+        }
+        named = list(_by_name(columns).items())
+        table = Table(
+            [(str(name), {}) for name, _ in named], first.size, lambda nth: as_column(named[nth][1])
+        )
+        with InKeywords():
+            fields = self._core.blocks.nearest(first.ravel(), second.ravel(), table, options, self._core.lend)
+        return Found(fields, None if all else first.shape if k is None else (*first.shape, k))
+
+    def join(
+        self,
+        table: AnyTable,
+        *,
+        lon: str | None = None,
+        lat: str | None = None,
+        x: str | None = None,
+        y: str | None = None,
+        location: str | None = None,
+        points_crs: Any = None,
+        keep: Names | None = None,
+        k: int | None = None,
+        all: bool = False,
+        count: bool = False,
+        within: float | str | None = None,
+        match: Pair | None = None,
+        exclude: Pair | None = None,
+        subset: ArrayLike | None = None,
+        where: str | None = None,
+        score: str | None = None,
+        total: str | None = None,
+        boundary: bool = False,
+        add: Names | None = None,
+        prefix: str = "near_",
+        compact: bool = False,
+        keep_zero: bool = False,
+        no_checks: bool = False,
+        threads: int | None = None,
+    ) -> AnyTable:
+        """The table with `near_block`, `near_distance` and whatever else is asked for.
+
+        Args:
+            table: Of pandas, GeoPandas, Polars, Arrow, Dask or Spark. One of its kind comes back.
+            lon, lat, x, y, location: The columns that locate the rows, if not its geometry or the usual names.
+            points_crs: The CRS of x and y or of WKT, if not the blocks'.
+            keep: Columns of the blocks to attach.
+            k: The k nearest blocks, a row for each.
+            all: Every block `within` the distance, a row for each.
+            count: The number of blocks `within` the distance.
+            within: The greatest distance: a number, or text such as "300ft". 0 is the point-in-polygon join.
+            match: Only blocks whose value is the point's: a name, or (the points' column, the blocks').
+            exclude: Never a block whose value is the point's.
+            subset: Only the blocks whose entry is true.
+            where: Only blocks for which a formula is true: "block.lanes >= 2".
+            score: The least wins, not the nearest: "distance / block.weight".
+            total: The sum over the blocks `within` the distance: "block.jobs * exp(-distance / 500)".
+            boundary: Measure to a polygon's outline from inside too.
+            add: Any of closest, along, fraction, side, bearing, inside and margin.
+            prefix: The start of the added columns' names.
+            compact: The smallest types that hold the result.
+            keep_zero: Take a row at exactly 0,0 for a place, not for a failed geocode.
+            no_checks: Go on even if the points look swapped or in another CRS.
+            threads: The most to use. The default is one for each core, and one for a task of Dask or Spark.
+        """
+        options = _options(locals(), "table") | {"points_crs": _blocks.crs_text(points_crs, "points_crs")}
+        return cast(AnyTable, _join(self._core, table, options))
+
+
+def _join(core: Core, table: Any, options: Options) -> Any:
+    result: Any
+    if is_a(table, "pandas", "DataFrame"):
+        from . import _pandas
+
+        result, joined = _pandas.join(core, table, options, is_part=False)
+    elif is_a(table, "polars", "DataFrame", "LazyFrame"):
+        from . import _polars
+
+        if is_a(table, "polars", "LazyFrame"):
+            return _polars.join_lazy(core, table, options)
+        result, joined = _polars.join(core, table, options, is_part=False)
+    elif is_a(table, "dask.dataframe", "DataFrame") or is_a(table, "pyspark.sql", "DataFrame"):
+        from ._clusters import join_dask, join_spark
+
+        return (join_dask if is_a(table, "dask.dataframe", "DataFrame") else join_spark)(core, table, options)
+    elif is_arrow(table) and not is_a(table, "pandas", "Series"):
+        from . import _arrow
+
+        if not is_a(table, "pyarrow", "Table", "RecordBatch"):
+            return _arrow.join_stream(core, table, options)
+        result, joined = _arrow.join(core, table, options, is_part=False)
+    else:
+        raise TypeError(
+            f"`join` takes a table of pandas, Polars, Arrow, Dask or Spark, not {type(table).__name__}; `nearest` takes arrays"
+        )
+    log(joined.report)
+    tell(joined.report)
+    return result
+
+
+def _options(arguments: Options, *others: str) -> Options:
+    options = {name: value for name, value in arguments.items() if name != "self" and name not in others}
+    if options["subset"] is not None:
+        options["subset"] = packed(np.array(options["subset"]))
+    return options
+
+
+def _by_name(columns: Any) -> Mapping[str, Any]:
+    if columns is not None and not hasattr(columns, "items"):
+        raise TypeError(f"`columns` takes arrays by name, not {type(columns).__name__}")
+    return {} if columns is None else dict(columns.items())
+
+
+def _coordinates(
+    lon: Any, lat: Any, x: Any, y: Any, crs: Any
+) -> tuple[NDArray[np.float64], NDArray[np.float64], Any]:
+    """The two axes that were given, and their CRS if that is known."""
+    given = {
+        name: axis for name, axis in [("lon", lon), ("lat", lat), ("x", x), ("y", y)] if axis is not None
+    }
+    if list(given) not in (["lon", "lat"], ["x", "y"]):
+        raise TypeError("give either lon= and lat=, or x= and y=")
+    if lon is not None and _blocks.crs_text(crs, "crs") not in (None, "EPSG:4326"):
+        raise ValueError("lon= and lat= are WGS84; give coordinates in another CRS as x= and y=")
+    first, second = (as_floats(axis, name) for name, axis in given.items())
+    if first.shape != second.shape:
+        raise ValueError(f"{' and '.join(given)} differ in shape: {first.shape} and {second.shape}")
+    return first, second, "EPSG:4326" if lon is not None else crs

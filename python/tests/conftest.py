@@ -1,0 +1,42 @@
+import os
+import sys
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+
+import nearblock
+
+ROOT = Path(__file__).parents[2]
+os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", MPLBACKEND="agg")
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def streets():
+    return gpd.read_file(ROOT / "sample/streets.geojson")
+
+
+@pytest.fixture(scope="session")
+def index(streets):
+    return nearblock.Index(streets)
+
+
+@pytest.fixture(scope="session")
+def rows(streets):
+    """Enough for several threads."""
+    draw, count = np.random.default_rng(1), 20_000
+    return pd.DataFrame(
+        {
+            "id": np.arange(count),
+            "street": draw.choice(streets["name"].unique(), count),
+            "lon": draw.uniform(10.999, 11.005, count),
+            "lat": draw.uniform(44.999, 45.005, count),
+        }
+    )

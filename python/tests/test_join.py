@@ -1,0 +1,156 @@
+import datetime
+import logging
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from nearblock import Index, UnusableRowsWarning
+
+QUESTIONS = [
+    {"keep": ["name", "lanes"], "within": 30, "add": ["side", "closest", "inside"]},
+    {"k": 3, "within": 60, "keep": "name", "compact": True},
+    {"all": True, "within": "100ft", "add": "side"},
+    {"count": True, "within": 50, "match": ("street", "name")},
+    {"total": "block.lanes", "within": 90, "where": "point.id % 2 == 0"},
+]
+
+
+def cells(frame):
+    return {name: [None if pd.isna(cell) else cell for cell in column] for name, column in frame.items()}
+
+
+@pytest.mark.parametrize("options", QUESTIONS)
+def test_every_kind_of_table_comes_back_with_the_same_cells(index, rows, options):
+    expected, table = cells(index.join(rows, threads=1, **options)), pa.Table.from_pandas(rows)
+    assert cells(index.join(rows, threads=3, **options)) == expected
+    for given in [table, table.combine_chunks().to_batches()[0]]:
+        joined = index.join(given, **options)
+        assert type(joined) is type(given) and joined.to_pydict() == expected
+    assert index.join(table.to_reader(700), **options).read_all().to_pydict() == expected
+    assert index.join(pl.from_arrow(table), **options).to_dict(as_series=False) == expected
+    assert index.join(pl.from_arrow(table).lazy(), **options).collect().to_dict(as_series=False) == expected
+
+
+@pytest.mark.parametrize("options", QUESTIONS)
+def test_types_do_not_depend_on_the_rows(index, rows, options):
+    assert index.join(rows[:0], **options).dtypes.equals(index.join(rows, **options).dtypes)
+
+
+def test_join_has_the_answers_of_nearest(index, rows):
+    joined, found = index.join(rows, k=2), index.nearest(lon=rows.lon, lat=rows.lat, k=2)
+    assert joined.near_block.tolist() == found.block.ravel().tolist()
+    assert joined.near_distance.tolist() == found.distance.ravel().tolist()
+    assert joined.index.tolist() == rows.index.repeat(2).tolist()
+
+
+def test_pandas_keeps_its_index_and_types_and_the_blocks_keep_theirs():
+    columns = {
+        "name": ["b", "a"],
+        "grade": pd.Categorical(["low", "high"], ["low", "high"], ordered=True),
+        "big": np.array([2**63 + 1, 3], np.uint64),
+        "paved": [True, False],
+        "width": np.array([1.5, 2], np.float32),
+        "built": pd.to_datetime(["2020-01-01", "2021-01-01"]).tz_localize("Asia/Tokyo"),
+        "day": [datetime.date(2020, 1, 1), None],
+        "tags": [["x"], {"y": 1}],
+    }
+    blocks = gpd.GeoDataFrame(columns, index=[5, 9], geometry=gpd.points_from_xy([0, 1000], [0, 0]))
+    table = pd.DataFrame(
+        {"x": pd.array([1, 500], "Int16"), "y": ["0", " 0"], 3: [object(), None]}, index=["r", "r"]
+    )
+    before = table.copy()
+    joined = Index(blocks).join(table, keep=list(columns), within=10)
+    pd.testing.assert_frame_equal(table, before)
+    pd.testing.assert_frame_equal(joined.iloc[:, :3], before)
+    kept = joined.iloc[:, 5:]
+    assert [kept[name].iloc[0] for name in kept] == [blocks[name].iloc[0] for name in columns]
+    assert kept.iloc[1].isna().all() and joined.near_block.tolist() == [0, pd.NA]
+    assert list(map(str, kept.dtypes))[:5] == ["category", "category", "UInt64", "boolean", "float32"]
+    assert kept.near_grade.dtype == blocks.grade.dtype and kept.near_built.dtype == blocks.built.dtype
+
+
+def test_columns_of_a_file_reach_pandas(tmp_path):
+    (tmp_path / "stops.csv").write_text("code;weight;x;y\n007;1,5;0;0\n;4;1000;0\n")
+    table = pd.DataFrame({"x": [3, 996], "y": [0, 0]})
+    joined = Index(tmp_path / "stops.csv").join(table, keep="code", score="distance / block.weight")
+    assert cells(joined[["near_code", "near_score"]]) == {"near_code": ["007", None], "near_score": [2, 1]}
+
+
+@pytest.mark.parametrize("dtype", [object, "string[python]", "string[pyarrow]", "category"])
+def test_keys_of_every_type_match(index, rows, dtype):
+    table = rows[:50].assign(street=rows.street[:50].astype(dtype).where(rows.id[:50] > 0))
+    joined = index.join(table, match=("street", "name"), keep="name")
+    assert cells(joined)["near_name"] == cells(table)["street"]
+
+
+def test_geometry_is_in_its_own_crs(index, rows):
+    expected = index.join(rows).near_distance.to_numpy()
+    frame = gpd.GeoDataFrame(rows[["id"]], geometry=gpd.points_from_xy(rows.lon, rows.lat), crs=4326)
+    frame = frame.assign(shape=frame.geometry.to_crs(32632)).set_geometry("shape")
+    joined = index.join(frame)
+    assert isinstance(joined, gpd.GeoDataFrame) and joined.crs == frame.crs
+    for other in [
+        joined,
+        index.join(frame, location="geometry"),
+        index.join(pa.table(frame.to_arrow()), location="shape"),
+    ]:
+        assert np.asarray(other["near_distance"]) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_table_of_lines_is_not_points(index, streets):
+    with pytest.raises(ValueError, match=r"row 1: .* point"):
+        index.join(streets)
+
+
+def test_unusable_rows_give_one_warning_and_the_choice_is_logged(index, caplog):
+    table = pd.DataFrame({"x": 1, "y": 2, "Location": ["(45.001, 11.001)", "(0, 0)", None]})
+    caplog.set_level(logging.INFO, "nearblock")
+    for join in [lambda: index.join(table), lambda: index.join(pa.table(table).to_reader(1)).read_pandas()]:
+        with pytest.warns(
+            UnusableRowsWarning,
+            match="2 of 3 rows .* `Location` .* 1 of them at exactly 0,0.* keep_zero=True",
+        ) as caught:
+            assert join().near_block.isna().tolist() == [False, True, True]
+        assert [warning.filename for warning in caught] == [__file__]
+    assert "located by column `Location`" in caplog.text
+    assert index.join(table[:2], keep_zero=True).near_block.notna().all()
+
+
+def test_pairs_are_lon_lat_however_late_the_first_comes(streets):
+    table = pd.DataFrame({"at": [None] * 5000 + ["(45.0, 11.001)"]})
+    with pytest.warns(UnusableRowsWarning):
+        assert Index(streets.to_crs(32632)).join(table, location="at").near_distance.iloc[-1] < 0.01
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "reason"),
+    [
+        ({"lon": [45.001], "lat": [11.001]}, {}, "look swapped; say lon='lat', lat='lon'.* no_checks=True"),
+        (
+            {"a b": [45.001], "--x": [11.001]},
+            {"x": "a b", "y": "--x"},
+            "`--x` look swapped; say x='--x', y='a b'",
+        ),
+        ({"x": [657000], "y": [4984000]}, {}, "points_crs="),
+        ({"lon": [0], "lat": [0]}, {}, "none of the 1 rows"),
+        ({"east": [1]}, {}, "the columns are east"),
+        ({"lon": [11], "lat": [45], "near_block": [1]}, {}, "prefix="),
+        ({"lon": [11], "lat": [45]}, {"keep": "nam"}, "the columns are name, lanes"),
+        ({"lon": ["11", "east"], "lat": [45, 45]}, {}, "row 2: `east`"),
+    ],
+)
+def test_a_mistake_stops_the_join(index, columns, options, reason):
+    for table in [pd.DataFrame(columns), pl.DataFrame(columns), pa.table(columns)]:
+        with pytest.raises(ValueError, match=reason):
+            index.join(table, **options)
+
+
+def test_no_blocks_leave_every_row_unmatched():
+    index = Index(gpd.GeoDataFrame({"name": pd.array([], "str")}, geometry=[], crs=4326))
+    for options in [{}, {"k": 2}, {"all": True, "within": 5}]:
+        joined = index.join(pd.DataFrame({"lon": [1], "lat": [1]}), keep="name", add=["side", "inside"], **options)
+        assert len(joined) == 1 and joined.iloc[0, 2:].isna().all()

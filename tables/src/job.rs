@@ -1,0 +1,63 @@
+//! Opening the two files of a `join` or a `summarize`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::error::InFile;
+use crate::input::Input;
+use crate::layer::{Choice, Layer};
+use crate::matcher::Matcher;
+use crate::matcher::asker::{Asker, Pace, Stop};
+use crate::matcher::atlas::Atlas;
+use crate::options::LOCATION;
+use crate::pipeline::guarded;
+use crate::{Error, Options};
+
+/// The size of a piece bounds the output that is held. The job is stopped between pieces.
+pub(crate) const IN_PIECES: (Pace, Stop<'static>) = (Pace::Pieces(1 << 16), &|| false);
+
+/// The inputs of a job.
+#[derive(Debug, Clone, Args)]
+pub struct Files {
+    /// CSV, TSV, JSON Lines or Parquet, gzipped or not; a layer of points; or - for standard input
+    pub points: PathBuf,
+    /// GeoJSON, Shapefile (also zipped), GeoPackage, GeoParquet, or CSV with WKT or coordinates
+    pub blocks: PathBuf,
+    /// The layer of points, in a file that has several
+    #[arg(long, value_name = "NAME", help_heading = LOCATION)]
+    pub points_layer: Option<String>,
+}
+
+pub(crate) struct Job {
+    pub input: Input,
+    pub layer: Layer,
+    pub atlas: Atlas,
+    pub matcher: Matcher,
+}
+
+impl Job {
+    /// `learns_all_keys` is for [`Input::open`], and `per` is a further column of the blocks that is needed.
+    pub fn open(
+        Files { points, blocks, points_layer }: &Files,
+        options: &Options,
+        per: Option<&String>,
+        learns_all_keys: bool,
+    ) -> Result<Self, Error> {
+        if blocks.as_os_str() == "-" {
+            return Err(Error::usage("only the points can come from standard input"));
+        }
+        let choice = Choice { name: points_layer.as_deref(), option: "--points-layer", needs: &|_| true };
+        let input = guarded(points, || {
+            Input::open(points, &options.named_location(), choice, learns_all_keys).in_file(points)
+        })?;
+        let needs = |name: &str| {
+            options.may_read_of_blocks(name) || per.is_some_and(|per| per.eq_ignore_ascii_case(name))
+        };
+        let mut layer = Layer::open(blocks, options, &needs)?;
+        let atlas = Atlas::new(blocks, &mut layer, options)?;
+        let asker = Asker::new((&atlas, &layer.table), (points, &input.schema), options)?;
+        let matcher = Matcher::new(&input, &atlas, asker.into(), options)?;
+        Ok(Self { input, layer, atlas, matcher })
+    }
+}

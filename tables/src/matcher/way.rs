@@ -1,0 +1,60 @@
+//! From the points' CRS to the space of the blocks.
+
+use std::fmt::Display;
+
+use super::ground::Ground;
+use crate::Error;
+use crate::crs::{Crs, Projection};
+use crate::error::Fault;
+
+pub(crate) struct Way {
+    /// To lon/lat, and from there to a planar CRS of the blocks.
+    steps: [Projection; 2],
+    /// The greatest coordinates that the space has.
+    limits: [f64; 2],
+}
+
+impl Way {
+    /// `source` is where the points are, for a message.
+    pub fn new(crs: Option<&Crs>, ground: &Ground, source: impl Display) -> Result<Self, Fault> {
+        let steps = match (crs, &ground.crs) {
+            (Some(own), None) if own.is_geographic || !ground.is_said_planar => {
+                let reason = format!(
+                    "the points in {source} are in {}, but the blocks have no CRS; give it with --blocks-crs",
+                    own.name
+                );
+                return Err(Error::usage(reason).into());
+            }
+            (Some(own), Some(_)) if !ground.is_planar => {
+                [own.projection("--points-crs")?, Projection::default()]
+            }
+            (Some(own), Some(other)) if !own.is_same(other) => {
+                [own.projection("--points-crs")?, other.projection("--blocks-crs")?]
+            }
+            _ => Default::default(),
+        };
+        Ok(Self { steps, limits: if ground.is_planar { [1e50; 2] } else { [360.0, 90.0] } })
+    }
+
+    /// Whether it moves no place.
+    pub fn is_direct(&self) -> bool {
+        self.steps.iter().all(Projection::is_wgs84)
+    }
+
+    /// NaN where the place is not usable.
+    #[inline]
+    pub fn follow(&self, place: [f64; 2]) -> [f64; 2] {
+        let [x, y] = match &self.steps {
+            _ if self.is_direct() => place,
+            [from, to] if to.is_wgs84() => from.to_lon_lat(place),
+            [from, to] => to.of_lon_lat(from.to_lon_lat(place)),
+        };
+        if self.ends_at([x, y]) { [x, y] } else { [f64::NAN; 2] }
+    }
+
+    /// Whether a place is in the blocks' space.
+    #[inline]
+    pub fn ends_at(&self, [x, y]: [f64; 2]) -> bool {
+        (x.abs() <= self.limits[0]) & (y.abs() <= self.limits[1])
+    }
+}

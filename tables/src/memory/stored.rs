@@ -1,0 +1,73 @@
+//! The form in which blocks are stored: one Arrow stream of their columns and then their WKB, with
+//! the CRS and the like in its notes. Any change to it needs a new format number in the Python package.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_ipc::reader::StreamReader;
+use arrow_ipc::writer::StreamWriter;
+use arrow_schema::{DataType, Field, Schema};
+
+use super::{BLOCKS, Blockset, batch_of};
+use crate::chunk::Chunk;
+use crate::error::{Fault, InFile};
+use crate::layer::{Edges, Layer, geoparquet, to_wkb};
+use crate::pipeline::guarded;
+use crate::{Error, Options};
+
+const CRS: &str = "nearblock:crs";
+const PLANAR: &str = "nearblock:planar";
+const EDGES: &str = "nearblock:edges";
+const EDGE_NAMES: [(Edges, &str); 2] = [(Edges::Geodesic, "geodesic"), (Edges::LooseHoles, "loose holes")];
+
+impl Blockset {
+    /// The blocks and their own columns. The index is not in it.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+        self.write().in_file(BLOCKS.as_ref())
+    }
+
+    /// Reads what [`Blockset::to_bytes`] gave, and indexes it.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        let path = BLOCKS.as_ref();
+        let damaged = |cause| format!("their stored form is damaged ({cause})");
+        let (layer, options) = guarded(path, || read(bytes).map_err(damaged).in_file(path))?;
+        Self::new(path, layer, &options)
+    }
+
+    fn write(&self) -> Result<Vec<u8>, Fault> {
+        let (own, ground) = (self.own.schema(), &self.atlas.ground);
+        let notes = [
+            ground.crs.as_ref().map(|crs| (CRS, &crs.text[..])),
+            ground.is_said_planar.then_some((PLANAR, "")),
+            EDGE_NAMES.iter().find(|named| named.0 == self.edges).map(|named| (EDGES, named.1)),
+        ];
+        let earlier = own.metadata().iter().map(|(key, value)| (&key[..], &value[..]));
+        let notes =
+            earlier.chain(notes.into_iter().flatten()).map(|(key, value)| (key.to_owned(), value.to_owned()));
+        let (mut fields, mut columns) = (own.fields().to_vec(), self.own.columns().to_vec());
+        fields.push(Field::new("wkb", DataType::LargeBinary, true).into());
+        columns.push(Arc::new(to_wkb::<i64>(&self.geometries)?));
+        let schema = Schema::new(fields).with_metadata(notes.collect::<HashMap<_, _>>());
+        let mut writer = StreamWriter::try_new(Vec::new(), &schema)?;
+        writer.write(&batch_of(schema, columns, self.len())?)?;
+        Ok(writer.into_inner()?)
+    }
+}
+
+fn read(bytes: &[u8]) -> Result<(Layer, Options), Fault> {
+    let mut batch: RecordBatch = StreamReader::try_new(bytes, None)?.next().ok_or("it is empty")??;
+    let (schema, last) = (batch.schema(), batch.num_columns().checked_sub(1).ok_or("it has no geometry")?);
+    let (wkb, note) =
+        (batch.remove_column(last), |key| schema.metadata().get(key).map(|text| text.to_string()));
+    let table = Chunk::of_batch(batch.schema(), &batch, None, 0);
+    let edges = EDGE_NAMES.iter().find(|named| note(EDGES).as_deref() == Some(named.1));
+    let layer = Layer {
+        geometries: geoparquet::geometries(&table, &wkb, "wkb")?,
+        crs: None,
+        edges: edges.map_or(Edges::Straight, |named| named.0),
+        is_geocoded: false,
+        table,
+    };
+    Ok((layer, Options { blocks_crs: note(CRS), planar: note(PLANAR).is_some(), ..Options::default() }))
+}
