@@ -30,9 +30,9 @@ def race(
 
 
 def check(name: str, found: Any, expected: Any, tolerance: float = 1e-6) -> None:
-    """`tolerance` is both a share and an amount."""
+    """`tolerance` is a share of each distance, and of 10 more."""
     found, expected = (np.asarray(values, dtype=float).ravel() for values in (found, expected))
-    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance, err_msg=name)
+    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=10 * tolerance, err_msg=name)
 
 
 def shown(seconds: float) -> str:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ._columns import Column, Options, Table
 from ._core import Core, of_later_parts
-from ._messages import log, tell
+from ._messages import LOGGER, tell
 from ._native import Joined
 
 # The rows that a stream is checked by; see `no_checks`.
@@ -34,7 +34,7 @@ def join_stream(core: Core, stream: Any, options: Options) -> Any:
             break
     first, joined = join(core, pa.Table.from_batches(head, reader.schema), options, is_part=True)
     later, report = of_later_parts(options, joined), joined.report
-    log(report)
+    LOGGER.info("%s", report)
 
     def batches() -> Iterator[Any]:
         yield from first.to_batches()

@@ -63,6 +63,8 @@ def packed(array: NDArray[Any]) -> NDArray[Any]:
 
 def as_floats(values: Any, name: str) -> NDArray[np.float64]:
     """With NaN where one is missing."""
+    if isinstance(values, float) or (type(values) is np.ndarray and values.dtype == np.float64):
+        return packed(np.asarray(values))
     if is_pandas_column(values) and not isinstance(values.dtype, np.dtype):
         values = values.to_numpy(dtype=float if values.dtype.kind in "iuf" else object, na_value=np.nan)
     array = np.asanyarray(values)

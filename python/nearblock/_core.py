@@ -1,11 +1,12 @@
 """The native index, together with the columns that Python holds for it."""
 
+import logging
 import uuid
 from typing import Any
 
 from ._blocks import Lent
 from ._columns import Column, Options, Table, as_column
-from ._messages import InKeywords
+from ._messages import LOGGER, InKeywords
 from ._native import Blocks, Joined
 
 # Of a pickled index. Every later release must read each number that was released.
@@ -44,8 +45,9 @@ class Core:
         return self.lent[nth][1] if nth >= 0 else None
 
     def join(self, table: Table, options: Options, is_part: bool, defers_labels: bool = False) -> Joined:
+        is_logged = LOGGER.isEnabledFor(logging.INFO)
         with InKeywords():
-            return self.blocks.join(table, options, self.lend, is_part, defers_labels)
+            return self.blocks.join(table, options, self.lend, is_part, is_logged, defers_labels)
 
 
 def of_later_parts(options: Options, first: Joined) -> Options:

@@ -11,7 +11,7 @@ from . import _blocks
 from ._columns import Options, Table, as_column, as_floats, is_a, is_arrow, packed
 from ._core import Core
 from ._found import Found
-from ._messages import InKeywords, log, tell
+from ._messages import LOGGER, InKeywords, tell
 
 AnyTable = TypeVar("AnyTable")
 Names = str | Sequence[str]
@@ -221,7 +221,7 @@ def _join(core: Core, table: Any, options: Options) -> Any:
         raise TypeError(
             f"`join` takes a table of pandas, Polars, Arrow, Dask or Spark, not {type(table).__name__}; `nearest` takes arrays"
         )
-    log(joined.report)
+    LOGGER.info("%s", joined.report)
     tell(joined.report)
     return result
 

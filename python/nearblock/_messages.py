@@ -10,6 +10,8 @@ from types import TracebackType
 
 from . import _native
 
+LOGGER = logging.getLogger("nearblock")
+
 _WORD = r"(?:\w|'[^']*'|\\')+"
 _FLAGS = "planar|keep-zero|no-checks|all|count"
 _OTHERS = "lon|lat|x|y|location|points-crs|blocks-crs|layer|within|total|keep|prefix|threads"
@@ -58,7 +60,3 @@ def tell(report: _native.Report) -> None:
         while frame and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
             frame, level = frame.f_back, level + 1
         warnings.warn(_respelt(message), UnusableRowsWarning, stacklevel=level)
-
-
-def log(report: _native.Report) -> None:
-    logging.getLogger("nearblock").info("%s", report)

@@ -57,5 +57,6 @@ class Blocks:
         options: Options,
         lent: Callable[[int], Column],
         is_part: bool,
+        is_logged: bool,
         defers_labels: bool,
     ) -> Joined: ...

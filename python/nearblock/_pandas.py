@@ -32,11 +32,11 @@ def column_of(values: Any) -> Column:
 def _of_geometry(geometries: Any) -> Column:
     import shapely
 
-    places = np.column_stack([shapely.get_x(geometries), shapely.get_y(geometries)])
-    others = geometries[np.isnan(places[:, 0])]
-    if (shapely.get_type_id(others[~shapely.is_empty(others)]) > shapely.GeometryType.POINT).any():
+    # One pass over the objects, where `get_x` and `get_y` would take two. A point's box has no size.
+    boxes = shapely.bounds(geometries)
+    if ((boxes[:, 0] < boxes[:, 2]) | (boxes[:, 1] < boxes[:, 3])).any():
         return Column(text(shapely.to_wkt(geometries, rounding_precision=-1).tolist()))
-    return Column(places, arrow_type="FixedSizeList(2 x Float64, field: 'xy')")
+    return Column(boxes, arrow_type="FixedSizeList(4 x Float64, field: 'xyzm')")
 
 
 def table_of(frame: pd.DataFrame, location: object) -> Table:

@@ -206,12 +206,13 @@ impl Blocks {
         options: Keywords,
         lent: &Bound<'_, PyAny>,
         is_part: bool,
+        is_logged: bool,
         defers_labels: bool,
     ) -> PyResult<Joined> {
         let (py, options, schema) = (lent.py(), &options.0, table.schema());
         self.borrow_columns(lent, options)?;
         let is_read = self.0.reads(&schema, options).map_err(value_error)?;
-        let frame = Frame { batch: table.batch(&schema, |position| is_read[position])?, is_part };
+        let frame = Frame { batch: table.batch(&schema, |position| is_read[position])?, is_part, is_logged };
         let labels = if defers_labels { Labels::Deferred } else { Labels::Attached };
         Joined::new(py, stoppable(py, table.rows, |stop| self.0.join(&frame, options, labels, stop))?)
     }

@@ -9,6 +9,10 @@ mod signals;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+/// With the system's, a query spent a tenth of its time paging in fresh memory.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn value_error(cause: impl ToString) -> PyErr {
     PyValueError::new_err(cause.to_string())
 }

@@ -152,5 +152,7 @@ def test_a_mistake_stops_the_join(index, columns, options, reason):
 def test_no_blocks_leave_every_row_unmatched():
     index = Index(gpd.GeoDataFrame({"name": pd.array([], "str")}, geometry=[], crs=4326))
     for options in [{}, {"k": 2}, {"all": True, "within": 5}]:
-        joined = index.join(pd.DataFrame({"lon": [1], "lat": [1]}), keep="name", add=["side", "inside"], **options)
+        joined = index.join(
+            pd.DataFrame({"lon": [1], "lat": [1]}), keep="name", add=["side", "inside"], **options
+        )
         assert len(joined) == 1 and joined.iloc[0, 2:].isna().all()

@@ -1,5 +1,6 @@
 //! Coordinate reference systems, and the way between each and WGS84.
 
+mod patch;
 mod wkt;
 
 use std::sync::{Arc, LazyLock};
@@ -8,12 +9,17 @@ use proj4rs::Proj;
 use proj4rs::adaptors::transform_xy;
 
 use crate::error::Fault;
+use patch::Patch;
 
 static WGS84: LazyLock<Proj> =
     LazyLock::new(|| Proj::from_proj_string("+proj=longlat +datum=WGS84").expect("it is valid"));
 
 /// The mean shift over the conterminous United States. The exact one needs a grid file.
 const NAD27: &str = "+ellps=clrk66 +towgs84=-8,160,176";
+
+/// How far a patch may be from its projection: a hundredth of a millimetre, in degrees and in metres or feet.
+const PATCH_DEGREES: f64 = 1e-10;
+const PATCH_UNITS: f64 = 1e-5;
 
 /// One that cannot be used is only an error once coordinates have to leave it.
 #[derive(Debug, Clone)]
@@ -29,7 +35,12 @@ pub(crate) struct Crs {
 
 /// A CRS that can be used.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Projection(Option<Arc<Proj>>);
+pub(crate) struct Projection {
+    proj: Option<Arc<Proj>>,
+    /// Quicker ways over the blocks' surroundings.
+    to_lon_lat: Option<Arc<Patch>>,
+    of_lon_lat: Option<Arc<Patch>>,
+}
 
 impl Crs {
     pub fn wgs84() -> Self {
@@ -103,7 +114,7 @@ impl Crs {
         let refusal = |reason| {
             format!("the CRS `{}` cannot be used: {reason}; give one that can with {option}", self.name)
         };
-        Ok(Projection(self.proj.clone().map_err(refusal)?))
+        Ok(Projection { proj: self.proj.clone().map_err(refusal)?, ..Projection::default() })
     }
 
     /// The length of its unit, if it is projected.
@@ -117,18 +128,47 @@ impl Crs {
 
 impl Projection {
     pub fn is_wgs84(&self) -> bool {
-        self.0.is_none()
+        self.proj.is_none()
+    }
+
+    /// With patches between two corners in its own coordinates, if they can be made that close.
+    pub fn with_patch_between(self, corners: [[f64; 2]; 2]) -> Self {
+        if self.is_wgs84() {
+            return self;
+        }
+        let (to, of) = (|place| self.to_lon_lat(place), |place| self.of_lon_lat(place));
+        let units = if self.proj.as_ref().is_some_and(|proj| proj.is_latlong()) {
+            PATCH_DEGREES
+        } else {
+            PATCH_UNITS
+        };
+        Self {
+            to_lon_lat: Patch::fit(corners, PATCH_DEGREES, to).map(Arc::new),
+            of_lon_lat: Patch::fit(moved_box(corners, to), units, of).map(Arc::new),
+            proj: self.proj,
+        }
     }
 
     /// NaN where the place is outside the CRS.
+    #[inline]
     pub fn to_lon_lat(&self, place: [f64; 2]) -> [f64; 2] {
-        self.0.as_ref().map_or(place, |proj| convert(proj, &WGS84, place))
+        let exact = || self.proj.as_ref().map_or(place, |proj| convert(proj, &WGS84, place));
+        self.to_lon_lat.as_ref().and_then(|patch| patch.at(place)).unwrap_or_else(exact)
     }
 
+    #[inline]
     pub fn of_lon_lat(&self, [lon, lat]: [f64; 2]) -> [f64; 2] {
         let place = if lon.abs() <= 360.0 && lat.abs() <= 90.0 { [lon, lat] } else { [f64::NAN; 2] };
-        self.0.as_ref().map_or(place, |proj| convert(&WGS84, proj, place))
+        let exact = || self.proj.as_ref().map_or(place, |proj| convert(&WGS84, proj, place));
+        self.of_lon_lat.as_ref().and_then(|patch| patch.at(place)).unwrap_or_else(exact)
     }
+}
+
+/// The box around a box's four corners, once they are moved.
+pub(crate) fn moved_box([low, high]: [[f64; 2]; 2], way: impl Fn([f64; 2]) -> [f64; 2]) -> [[f64; 2]; 2] {
+    let corners = [low, [low[0], high[1]], [high[0], low[1]], high].map(way);
+    [f64::min, f64::max]
+        .map(|pick| [0, 1].map(|axis| corners.iter().map(|corner| corner[axis]).fold(f64::NAN, pick)))
 }
 
 fn convert(from: &Proj, to: &Proj, place: [f64; 2]) -> [f64; 2] {

@@ -5,6 +5,7 @@ pub(crate) mod atlas;
 pub(crate) mod ground;
 pub(crate) mod locator;
 mod pairing;
+mod tracer;
 mod values;
 pub(crate) mod way;
 
@@ -76,6 +77,10 @@ impl Matcher {
             report().count_answers(&answers);
             take(Piece { x: &places.x[rows.clone()], rows, answers })
         })
+    }
+
+    pub fn be_brief(&mut self) {
+        self.report.get_mut().expect("nothing panics under the lock").be_brief();
     }
 
     pub fn take_report(&self) -> Report {

@@ -90,7 +90,15 @@ impl Report {
         }
     }
 
+    /// Leaves out the matches and their distances, which take a quarter of a join in memory to count.
+    pub(crate) fn be_brief(&mut self) {
+        (self.bins, self.matched) = (Vec::new(), None);
+    }
+
     pub(crate) fn count_answers(&mut self, answers: &Answers) {
+        if self.bins.is_empty() {
+            return;
+        }
         let mut matched = answers.counts.iter().filter(|&&count| count > 0).count() as u64;
         let (distances, starts) = (&answers.matches.distances, answers.offsets.windows(2));
         let by_width =

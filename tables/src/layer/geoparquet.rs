@@ -159,13 +159,16 @@ pub(crate) fn axes(array: &dyn Array) -> Option<[Vec<f64>; 2]> {
     let mut axes = match (array.as_struct_opt(), array.as_fixed_size_list_opt()) {
         (Some(parts), _) => [numbers(parts.column_by_name("x")?)?, numbers(parts.column_by_name("y")?)?],
         (_, list) => {
-            let (all, step) = (numbers(list?.values())?, list?.value_length() as usize);
-            [0, 1].map(|axis| all.iter().skip(axis).step_by(step.max(1)).copied().collect())
+            let (all, step) =
+                (list?.values().as_primitive_opt::<Float64Type>()?, list?.value_length() as usize);
+            let number = |at: usize| if all.is_valid(at) { all.value(at) } else { f64::NAN };
+            (step >= 2)
+                .then(|| [0, 1].map(|axis| (0..array.len()).map(|row| number(row * step + axis)).collect()))?
         }
     };
     let missing = array.nulls().into_iter().flat_map(|nulls| nulls.iter().enumerate());
     missing.filter(|pair| !pair.1).for_each(|(row, _)| axes[0][row] = f64::NAN);
-    (axes[0].len() == axes[1].len()).then_some(axes)
+    Some(axes)
 }
 
 fn coords(array: &dyn Array) -> Option<Vec<Coord>> {

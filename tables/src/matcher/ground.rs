@@ -6,24 +6,18 @@ use geo_types::{
     Coord, Geometry, GeometryCollection, LineString, MultiLineString, MultiPoint, MultiPolygon, Point,
     Polygon,
 };
-use geographiclib_rs::{DirectGeodesic, Geodesic, InverseGeodesic};
+use geographiclib_rs::Geodesic;
 
-use crate::crs::{Crs, Projection};
+use super::tracer::Tracer;
+use crate::crs::{Crs, Projection, moved_box};
 use crate::error::Fault;
 use crate::layer::{Edges, Layer};
 use crate::{Error, Options};
 
-/// How far a piece that is straight in lon/lat may part from the edge that it stands for.
-const MOST_BOW_M: f64 = 3e-4;
+/// How far a patch reaches past the blocks, as a share of their extent.
+const PATCH_PAD: f64 = 0.25;
 
-/// An edge can cross its chord in the middle, so a longer one is halved whatever that shows.
-const LONGEST_PIECE_M: f64 = 20_000.0;
-
-/// Short of the poles, an edge within this on each axis bows by under [`MOST_BOW_M`].
-const SHORT_M: f64 = 20.0;
-const MOST_HALVINGS: u32 = 18;
-
-const DEGREE_M: f64 = 111_700.0;
+const NO_CORNERS: [[f64; 2]; 2] = [[f64::INFINITY; 2], [f64::NEG_INFINITY; 2]];
 
 type Moved<'a> = Cow<'a, [Option<Geometry>]>;
 
@@ -33,6 +27,9 @@ pub(crate) struct Ground {
     pub is_said_planar: bool,
     /// The blocks'.
     pub crs: Option<Crs>,
+    /// That of the blocks' CRS, if it can be used, and the lon/lat box in which it is quick.
+    pub projection: Option<Projection>,
+    pub surroundings: [[f64; 2]; 2],
     /// The low and the high corner of the blocks, in the space of the distances.
     pub corners: [[f64; 2]; 2],
 }
@@ -42,9 +39,10 @@ impl Ground {
     pub fn new<'a>(layer: &'a Layer, options: &Options) -> Result<(Self, Moved<'a>), Fault> {
         let crs = options.blocks_crs.as_deref().map(Crs::new).or_else(|| layer.crs.clone());
         let is_degrees = |[x, y]: [f64; 2]| x.abs() <= 360.0 && y.abs() <= 90.0;
-        let (mut degrees, mut vertices) = (0, 0);
+        let (mut degrees, mut vertices, mut own_corners) = (0, 0, NO_CORNERS);
         for_each_vertex(&layer.geometries, |vertex| {
-            (degrees, vertices) = (degrees + usize::from(is_degrees(vertex)), vertices + 1)
+            (degrees, vertices) = (degrees + usize::from(is_degrees(vertex)), vertices + 1);
+            widen(&mut own_corners, vertex);
         });
         let (is_geographic, has_few_degrees) =
             (crs.as_ref().is_some_and(|crs| crs.is_geographic), 2 * degrees < vertices);
@@ -66,14 +64,15 @@ impl Ground {
         // GeoJSON that names no CRS is taken for lon/lat, which --planar has now shown to be wrong.
         let crs = crs.filter(|_| !(is_geographic && options.planar));
         let is_planar = options.planar || crs.is_none();
-        let projection = crs
-            .as_ref()
-            .filter(|_| !is_planar)
-            .map(|crs| crs.projection("--blocks-crs"))
-            .transpose()?
-            .unwrap_or_default();
+        let [low, high] = own_corners;
+        let pad = PATCH_PAD * (high[0] - low[0]).max(high[1] - low[1]);
+        let surroundings = [low.map(|axis| axis - pad), high.map(|axis| axis + pad)];
+        let projection = match crs.as_ref().map(|crs| crs.projection("--blocks-crs")) {
+            Some(Err(refusal)) if !is_planar => return Err(refusal),
+            made => made.and_then(Result::ok).map(|projection| projection.with_patch_between(surroundings)),
+        };
         let tracer = Tracer {
-            projection,
+            projection: projection.clone().filter(|_| !is_planar).unwrap_or_default(),
             geodesic: (layer.edges == Edges::Geodesic && is_geographic).then(Geodesic::wgs84),
         };
         let moved = |geometry: &Geometry| {
@@ -95,11 +94,16 @@ impl Ground {
                     .collect()
             }),
         };
-        let [mut low, mut high] = [[f64::INFINITY; 2], [f64::NEG_INFINITY; 2]];
-        for_each_vertex(&geometries, |[x, y]| {
-            (low, high) = ([low[0].min(x), low[1].min(y)], [high[0].max(x), high[1].max(y)])
+        let mut corners = if tracer.is_idle() { own_corners } else { NO_CORNERS };
+        for_each_vertex(if tracer.is_idle() { &[] } else { &geometries }, |vertex| {
+            widen(&mut corners, vertex)
         });
-        Ok((Self { is_planar, is_said_planar: options.planar, crs, corners: [low, high] }, geometries))
+        let surroundings =
+            moved_box(surroundings, |place| projection.as_ref().map_or(place, |way| way.to_lon_lat(place)));
+        Ok((
+            Self { is_planar, is_said_planar: options.planar, crs, projection, surroundings, corners },
+            geometries,
+        ))
     }
 
     /// The length of the unit of distance, if it is known.
@@ -111,69 +115,6 @@ impl Ground {
         match self.unit_m()? {
             1.0 => Some("m"),
             length => ((length - 0.3048).abs() < 1e-5).then_some("ft"),
-        }
-    }
-}
-
-/// Follows paths into lon/lat, with as many more vertices as keep each edge where it is.
-struct Tracer {
-    projection: Projection,
-    geodesic: Option<Geodesic>,
-}
-
-/// In the file's coordinates, and in lon/lat.
-type Vertex = [[f64; 2]; 2];
-
-impl Tracer {
-    fn is_idle(&self) -> bool {
-        self.projection.is_wgs84() && self.geodesic.is_none()
-    }
-
-    fn trace(&self, path: &[Coord]) -> Vec<Coord> {
-        if self.is_idle() {
-            return path.to_vec();
-        }
-        let (mut traced, mut earlier) = (Vec::with_capacity(path.len()), None);
-        for vertex in path.iter().map(|&coord| self.vertex(coord.into())) {
-            earlier
-                .replace(vertex)
-                .into_iter()
-                .for_each(|earlier| self.fill(earlier, vertex, 0, &mut traced));
-            traced.push(vertex[1].into());
-        }
-        traced
-    }
-
-    fn vertex(&self, place: [f64; 2]) -> Vertex {
-        [place, self.projection.to_lon_lat(place)]
-    }
-
-    /// Adds the vertices between two. They are the same from either end.
-    fn fill(&self, from: Vertex, to: Vertex, halvings: u32, traced: &mut Vec<Coord>) {
-        let [a, b] = if from[0] <= to[0] { [from, to] } else { [to, from] };
-        let east_m = DEGREE_M * a[1][1].abs().min(b[1][1].abs()).to_radians().cos();
-        let way_to = |[lon, lat]: [f64; 2]| {
-            [((lon - a[1][0] + 540.0).rem_euclid(360.0) - 180.0) * east_m, (lat - a[1][1]) * DEGREE_M]
-        };
-        if way_to(b[1]).iter().all(|part| part.abs() < SHORT_M) && a[1][1].abs() < 80.0 {
-            return;
-        }
-        let middle = self.vertex(match &self.geodesic {
-            None => [0, 1].map(|axis| 0.5 * (a[0][axis] + b[0][axis])),
-            Some(earth) => {
-                let (length, azimuth, _, _): (f64, f64, f64, f64) =
-                    earth.inverse(a[0][1], a[0][0], b[0][1], b[0][0]);
-                let (lat, lon) = earth.direct(a[0][1], a[0][0], azimuth, length / 2.0);
-                [lon, lat]
-            }
-        });
-        let (step, to_middle) = (way_to(b[1]), way_to(middle[1]));
-        let (length, span) = (step[0].hypot(step[1]), to_middle[0].abs() + to_middle[1].abs());
-        let is_bowed = (step[0] * to_middle[1] - step[1] * to_middle[0]).abs() > MOST_BOW_M * length;
-        if halvings < MOST_HALVINGS && (is_bowed || length.max(span) > LONGEST_PIECE_M) {
-            self.fill(from, middle, halvings + 1, traced);
-            traced.push(middle[1].into());
-            self.fill(middle, to, halvings + 1, traced);
         }
     }
 }
@@ -199,6 +140,10 @@ pub(crate) fn map_paths(geometry: &Geometry, replace: &dyn Fn(&[Coord]) -> Vec<C
             parts.iter().map(|part| map_paths(part, replace)).collect(),
         )),
     }
+}
+
+fn widen([low, high]: &mut [[f64; 2]; 2], [x, y]: [f64; 2]) {
+    (*low, *high) = ([low[0].min(x), low[1].min(y)], [high[0].max(x), high[1].max(y)]);
 }
 
 /// Shows `visit` every vertex that is finite.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::ground::Ground;
 use crate::Error;
-use crate::crs::{Crs, Projection};
+use crate::crs::{Crs, Projection, moved_box};
 use crate::error::Fault;
 
 pub(crate) struct Way {
@@ -25,11 +25,17 @@ impl Way {
                 );
                 return Err(Error::usage(reason).into());
             }
-            (Some(own), Some(_)) if !ground.is_planar => {
-                [own.projection("--points-crs")?, Projection::default()]
-            }
-            (Some(own), Some(other)) if !own.is_same(other) => {
-                [own.projection("--points-crs")?, other.projection("--blocks-crs")?]
+            (Some(own), Some(other)) if own.is_same(other) => [
+                ground.projection.clone().filter(|_| !ground.is_planar).unwrap_or_default(),
+                Projection::default(),
+            ],
+            (Some(own), Some(other)) => {
+                let first = own.projection("--points-crs")?;
+                let corners = moved_box(ground.surroundings, |place| first.of_lon_lat(place));
+                let second = ground
+                    .is_planar
+                    .then(|| ground.projection.clone().map_or_else(|| other.projection("--blocks-crs"), Ok));
+                [first.with_patch_between(corners), second.transpose()?.unwrap_or_default()]
             }
             _ => Default::default(),
         };

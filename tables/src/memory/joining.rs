@@ -28,6 +28,8 @@ pub struct Frame {
     pub batch: RecordBatch,
     /// Whether it is only a part, which may have no usable row.
     pub is_part: bool,
+    /// Whether the report is to tell of matches and distances too.
+    pub is_logged: bool,
 }
 
 /// What a join adds.
@@ -81,7 +83,7 @@ impl Blockset {
     /// Finds the columns to add. It gives up once `stop` is true.
     pub fn join(
         &self,
-        Frame { batch, is_part }: &Frame,
+        Frame { batch, is_part, is_logged }: &Frame,
         options: &Options,
         labels: Labels,
         stop: &(dyn Fn() -> bool + Sync),
@@ -90,7 +92,10 @@ impl Blockset {
         let prepared = self.prepared(options, schema, labels)?;
         let (added, input) = (&prepared.added, Input::of_batch(path, batch, geometry(schema, options)?));
         added.check_against(schema).in_file(path)?;
-        let matcher = Matcher::new(&input, &self.atlas, Arc::clone(&prepared.asker), options)?;
+        let mut matcher = Matcher::new(&input, &self.atlas, Arc::clone(&prepared.asker), options)?;
+        if !is_logged {
+            matcher.be_brief();
+        }
 
         type Part = (usize, Option<UInt32Array>, Vec<ArrayRef>);
         let answer = |(start, most): (usize, usize)| -> Result<Vec<Part>, Error> {
