@@ -19,17 +19,16 @@ from typing import Any
 
 import dask.dataframe as dd
 import geopandas as gpd
+import nearblock
 import numpy as np
 import pandas as pd
 import peers
-import sedona.db
 import shapely
 from pykdtree.kdtree import KDTree
 from racing import check, race, shown
 from scipy.spatial import cKDTree
 from sklearn.neighbors import BallTree
-
-import nearblock
+from survey.rivals import sedona_nearest
 
 NOISE_M = 30
 EARTH_RADIUS_M = 6_371_009
@@ -54,22 +53,6 @@ def by_geopandas(points: Any, blocks: Any) -> Any:
     return distances[~distances.index.duplicated()]
 
 
-def by_sedona(rows: pd.DataFrame, blocks: Any) -> Any:
-    engine = sedona.db.connect()
-    engine.create_data_frame(rows).to_view("rows")
-    engine.create_data_frame(blocks[["geometry"]].set_crs(None, allow_override=True).reset_index()).to_view(
-        "blocks"
-    )
-    found = engine.sql(
-        """select p.id, b.index, ST_Distance(p.place, b.geometry) as distance
-        from (select id, ST_Point(x, y) as place from rows) p
-        join blocks b on ST_KNN(p.place, b.geometry, 1, false)"""
-    ).to_arrow_table()
-    distances = np.empty(len(rows))
-    distances[found["id"]] = found["distance"]
-    return distances
-
-
 def by_ball_tree(sites: Any, rows: pd.DataFrame) -> Any:
     tree = BallTree(np.radians(sites[:, ::-1]), metric="haversine")
     parts = np.array_split(np.radians(rows[["lat", "lon"]].to_numpy()), CORES)
@@ -86,7 +69,7 @@ def against_rust(harness: str, points: Path, blocks: str, rows: int, ours: Call)
             subprocess.run(
                 [harness, "--blocks", blocks, "--points", points, *options], check=True, capture_output=True
             )
-            rust += json.loads(Path(out, "results.json").read_text())["cells"][0]["query_ns"]
+            rust += json.loads(Path(out, "results.json").read_text())["cells"][0]["warm_query_ns"]
             own.append(race({"": ours})[""][0])
     seconds, python = statistics.median(rust) / 1e9, statistics.median(own)
     print(
@@ -110,7 +93,7 @@ def main(points: Path, path: str, count: int, harness: str | None) -> None:
         lambda: nearblock.Index(flat, planar=True).join(planar).near_distance,
         {
             "geopandas": lambda: by_geopandas(shapes, flat[["geometry"]]),
-            "SedonaDB": lambda: by_sedona(planar, flat),
+            "SedonaDB": lambda: sedona_nearest(flat, planar, 1),
         },
     )
     compare(

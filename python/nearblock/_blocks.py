@@ -42,12 +42,16 @@ def crs_text(crs: Any, name: str) -> str | None:
 
 def build(blocks: Any, options: Options, columns: Mapping[str, Any]) -> tuple[Blocks, Lent]:
     lent = [(str(name), copy.copy(values)) for name, values in columns.items()]
-    if is_a(blocks, "geopandas", "GeoDataFrame"):
-        if blocks.active_geometry_name is None:
-            raise ValueError("the GeoDataFrame has no active geometry; call `set_geometry`")
-        others = (pair for pair in blocks.items() if pair[0] != blocks.active_geometry_name)
-        lent = [(str(name), values.array.copy()) for name, values in others] + lent
-        blocks = blocks.geometry
+    if is_a(blocks, "geopandas", "GeoDataFrame") and blocks.active_geometry_name is None:
+        raise ValueError("the GeoDataFrame has no active geometry; call `set_geometry`")
+    if is_a(blocks, "pandas", "DataFrame"):
+        geometry = blocks.active_geometry_name if is_a(blocks, "geopandas", "GeoDataFrame") else None
+        lent = [
+            (str(name), values.array.copy()) for name, values in blocks.items() if name != geometry
+        ] + lent
+        blocks = blocks if geometry is None else blocks.geometry
+    elif is_a(blocks, "polars", "DataFrame"):
+        lent = [(values.name, values.clone()) for values in blocks] + lent
     names = [name for name, _ in lent]
 
     if isinstance(blocks, str | os.PathLike):
@@ -55,9 +59,13 @@ def build(blocks: Any, options: Options, columns: Mapping[str, Any]) -> tuple[Bl
         os.stat(blocks)
         return Blocks.read(blocks, options, names), lent
     if is_a(blocks, "pandas", "DataFrame"):
-        from ._pandas import table_of
+        from . import _pandas
 
-        return Blocks.from_table(table_of(blocks, None), options, names), lent
+        return Blocks.from_table(_pandas.table_of(blocks, None), options, names), lent
+    if is_a(blocks, "polars", "DataFrame"):
+        from . import _polars
+
+        return Blocks.from_table(_polars.table_of(blocks), options, names), lent
     if is_arrow(blocks) and not is_pandas_column(blocks):
         return Blocks.from_arrow(blocks, options, names), lent
     options = options | {"crs": options["crs"] or crs_text(getattr(blocks, "crs", None), "crs")}
@@ -107,9 +115,14 @@ def _of_shapely(geometries: NDArray[Any]) -> Runs:
     import shapely
 
     kinds = shapely.get_type_id(geometries)
-    is_single = shapely.get_num_geometries(geometries) == 1
+    if (kinds == _POINT).all():
+        # A third of the time of `get_coordinates`. An empty point's box is NaN.
+        return Runs(
+            kinds.astype(np.uint8), np.ones(len(kinds), np.uintp), shapely.bounds(geometries)[:, :2].ravel()
+        )
     for several, single in [(_MULTI_POINT, _POINT), (_MULTI_LINE, _LINE)]:
-        kinds[is_single & (kinds == several)] = single
+        nths = np.flatnonzero(kinds == several)
+        kinds[nths[shapely.get_num_geometries(geometries[nths]) == 1]] = single
     has_holes = kinds == _POLYGON
     has_holes[has_holes] = shapely.get_num_interior_rings(geometries[has_holes]) > 0
     is_run = np.isin(kinds, [_POINT, _LINE, _POLYGON]) & ~has_holes

@@ -38,6 +38,7 @@ class Table:
     """An Arrow schema, or each column's name and Arrow metadata."""
     rows: int
     fetch: Callable[[int], Column]
+    first_row: int = 0
 
 
 def is_a(value: object, module: str, *names: str) -> bool:
@@ -85,6 +86,10 @@ def as_column(values: Any) -> Column:
         from ._pandas import column_of
 
         return column_of(values)
+    if is_a(values, "polars", "Series"):
+        from . import _polars
+
+        return _polars.column_of(values)
     if is_arrow(values):
         return Column(values)
     array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
@@ -101,6 +106,8 @@ def numpy_column(array: NDArray[Any], missing: Mask | None) -> Column:
         return Column(packed(array if array.itemsize in (4, 8) else array.astype(float)), missing)
     if array.dtype.kind == "b":
         return Column(packed(array).view(np.uint8), missing, "Boolean")
+    if array.dtype.kind == "m":
+        return by_pyarrow(array, missing)
     if array.dtype.kind == "M":
         unit = np.datetime_data(array.dtype)[0]
         unit = unit if unit in ("ms", "us", "ns") else "s"
@@ -116,12 +123,30 @@ def _objects(values: list[Any]) -> Column:
         [value is None or (isinstance(value, float) and math.isnan(value)) for value in values]
     )
     present = [value for value, is_missing in zip(values, missing, strict=True) if not is_missing]
-    if present and all(isinstance(value, int | float | np.number | np.bool_) for value in present):
+    if all(isinstance(value, str) for value in present):
+        return Column(_native.text([value if isinstance(value, str) else None for value in values]))
+    if all(isinstance(value, int | float | np.number | np.bool_) for value in present):
         numbers = np.array(present)
-        if numbers.dtype.kind in "biuf":
+        if numbers.dtype.kind in "biuf" and numbers.tolist() == present:
             spread = np.zeros(len(values), numbers.dtype)
             spread[~missing] = numbers
             return numpy_column(spread, missing)
-    return Column(
-        _native.text([None if gap else str(value) for value, gap in zip(values, missing, strict=True)])
-    )
+    return by_pyarrow(values, None)
+
+
+def by_pyarrow(values: Any, missing: Mask | None) -> Column:
+    """For the types that neither NumPy nor the native module has."""
+    try:
+        import pyarrow
+
+        return Column(pyarrow.array(values, mask=missing, from_pandas=True))
+    except (ImportError, ValueError, TypeError, OverflowError, NotImplementedError) as error:
+        raise TypeError(f"a column that is not of plain numbers or text must suit pyarrow: {error}") from None
+
+
+def check_labels(values: Any, labels: Any, name: object) -> None:
+    """Values go by position, so a pandas index that says otherwise is a mistake."""
+    if labels is not None and is_a(values, "pandas", "Series") and not values.index.equals(labels):
+        raise ValueError(
+            f"`{name}` has another pandas index than its rows; reindex it, or pass its `.to_numpy()`"
+        )

@@ -7,14 +7,13 @@ from typing import Any
 from ._blocks import Lent
 from ._columns import Column, Options, Table, as_column
 from ._messages import LOGGER, InKeywords
-from ._native import Blocks, Joined
-
-# Of a pickled index. Every later release must read each number that was released.
-_FORMAT = 1
+from ._native import FORMAT, Blocks, Joined
 
 
 class Core:
-    def __init__(self, blocks: Blocks, lent: Lent) -> None:
+    def __init__(self, blocks: Blocks, lent: Lent, labels: Any) -> None:
+        self.labels = labels
+        """The blocks' pandas index, if they had one."""
         self.blocks, self.lent = blocks, lent
         self.token = uuid.uuid4().hex
         # The kept columns as pandas holds them, by position and compactness.
@@ -24,20 +23,28 @@ class Core:
                 raise ValueError(f"column `{name}` has {len(values)} values for {len(blocks)} blocks")
 
     def to_state(self) -> dict[str, Any]:
-        return {"format": _FORMAT, "blocks": self.blocks.to_bytes(), "columns": self.lent}
+        return {
+            "format": FORMAT,
+            "blocks": self.blocks.to_bytes(),
+            "columns": self.lent,
+            "labels": self.labels,
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Core":
-        if state.get("format") != _FORMAT:
+        if state.get("format") != FORMAT:
             raise ValueError(
                 f"the index was pickled in format {state.get('format')}; upgrade nearblock to read it"
             )
-        return cls(
-            Blocks.from_bytes(state["blocks"], [name for name, _ in state["columns"]]), state["columns"]
-        )
+        blocks = Blocks.from_bytes(state["blocks"], [name for name, _ in state["columns"]])
+        return cls(blocks, state["columns"], state["labels"])
 
     def lend(self, nth: int) -> Column:
-        return as_column(self.lent[nth][1])
+        name, values = self.lent[nth]
+        try:
+            return as_column(values)
+        except TypeError as error:
+            raise TypeError(f"the blocks' column `{name}` cannot be used: {error}") from None
 
     def lent_at(self, position: int) -> Any:
         """The blocks' column at this position, or None if the native module has it."""

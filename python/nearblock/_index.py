@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _blocks
-from ._columns import Options, Table, as_column, as_floats, is_a, is_arrow, packed
+from ._columns import Options, Table, as_column, as_floats, check_labels, is_a, is_arrow, packed
 from ._core import Core
 from ._found import Found
 from ._messages import LOGGER, InKeywords, tell
@@ -50,21 +50,19 @@ class Index:
         columns: Mapping[str, Any] | None = None,
         keep_zero: bool = False,
     ) -> None:
+        crs = _blocks.crs_text(crs, "crs")
+        located: Options = {}
         if blocks is None:
-            first, second, crs = _coordinates(lon, lat, x, y, crs)
+            first, second, located = _coordinates(lon, lat, x, y)
             blocks = np.column_stack([first.ravel(), second.ravel()])
         elif any(axis is not None for axis in (lon, lat, x, y)):
             raise TypeError("give either blocks or their coordinates, not both")
         if layer is not None and not isinstance(blocks, str | os.PathLike):
             raise TypeError("only a file has a `layer`")
-        options = {
-            "crs": _blocks.crs_text(crs, "crs"),
-            "planar": planar,
-            "layer": layer,
-            "keep_zero": keep_zero,
-        }
+        options = {"crs": crs, "points_crs": crs, "planar": planar, "layer": layer, "keep_zero": keep_zero}
+        labels = blocks.index if is_a(blocks, "pandas", "DataFrame", "Series") else None
         with InKeywords():
-            self._core = Core(*_blocks.build(blocks, options, _by_name(columns)))
+            self._core = Core(*_blocks.build(blocks, options | located, _by_name(columns, labels)), labels)
 
     def __len__(self) -> int:
         return len(self._core.blocks)
@@ -124,17 +122,23 @@ class Index:
 
         The other arguments are those of `join`.
         """
-        given = locals()
-        first, second, crs = _coordinates(lon, lat, x, y, points_crs)
-        options = _options(given, "columns", "lon", "lat", "x", "y") | {
-            "points_crs": _blocks.crs_text(crs, "points_crs")
-        }
-        named = list(_by_name(columns).items())
+        options = _options(locals(), "columns", "lon", "lat", "x", "y")
+        first, second, located = _coordinates(lon, lat, x, y)
+        axis: Any = x if lon is None else lon
+        named = list(
+            _by_name(
+                columns, axis.index if columns is not None and is_a(axis, "pandas", "Series") else None
+            ).items()
+        )
         table = Table(
-            [(str(name), {}) for name, _ in named], first.size, lambda nth: as_column(named[nth][1])
+            [(str(name), {}) for name, _ in named],
+            first.size,
+            lambda nth: as_column(_flat(named[nth][1], first.shape)),
         )
         with InKeywords():
-            fields = self._core.blocks.nearest(first.ravel(), second.ravel(), table, options, self._core.lend)
+            fields = self._core.blocks.nearest(
+                first.ravel(), second.ravel(), table, options | located, self._core.lend
+            )
         return Found(fields, None if all else first.shape if k is None else (*first.shape, k))
 
     def join(
@@ -191,8 +195,7 @@ class Index:
             no_checks: Go on even if the points look swapped or in another CRS.
             threads: The most to use. The default is one for each core, and one for a task of Dask or Spark.
         """
-        options = _options(locals(), "table") | {"points_crs": _blocks.crs_text(points_crs, "points_crs")}
-        return cast(AnyTable, _join(self._core, table, options))
+        return cast(AnyTable, _join(self._core, table, _options(locals(), "table")))
 
 
 def _join(core: Core, table: Any, options: Options) -> Any:
@@ -207,11 +210,15 @@ def _join(core: Core, table: Any, options: Options) -> Any:
         if is_a(table, "polars", "LazyFrame"):
             return _polars.join_lazy(core, table, options)
         result, joined = _polars.join(core, table, options, is_part=False)
-    elif is_a(table, "dask.dataframe", "DataFrame") or is_a(table, "pyspark.sql", "DataFrame"):
-        from ._clusters import join_dask, join_spark
+    elif is_a(table, "dask.dataframe", "DataFrame"):
+        from . import _dask
 
-        return (join_dask if is_a(table, "dask.dataframe", "DataFrame") else join_spark)(core, table, options)
-    elif is_arrow(table) and not is_a(table, "pandas", "Series"):
+        return _dask.join(core, table, options)
+    elif is_a(table, "pyspark.sql", "DataFrame"):
+        from . import _spark
+
+        return _spark.join(core, table, options)
+    elif is_arrow(table) and not (is_a(table, "pandas", "Series") or is_a(table, "polars", "Series")):
         from . import _arrow
 
         if not is_a(table, "pyarrow", "Table", "RecordBatch"):
@@ -227,30 +234,38 @@ def _join(core: Core, table: Any, options: Options) -> Any:
 
 
 def _options(arguments: Options, *others: str) -> Options:
-    options = {name: value for name, value in arguments.items() if name != "self" and name not in others}
-    if options["subset"] is not None:
-        options["subset"] = packed(np.array(options["subset"]))
+    options = dict(arguments, points_crs=_blocks.crs_text(arguments["points_crs"], "points_crs"))
+    for name in ("self", *others):
+        del options[name]
+    if (subset := options["subset"]) is not None:
+        check_labels(subset, arguments["self"]._core.labels, "subset")
+        options["subset"] = packed(np.array(subset.filled(False) if np.ma.isMA(subset) else subset))
     return options
 
 
-def _by_name(columns: Any) -> Mapping[str, Any]:
+def _by_name(columns: Any, labels: Any) -> Mapping[str, Any]:
     if columns is not None and not hasattr(columns, "items"):
         raise TypeError(f"`columns` takes arrays by name, not {type(columns).__name__}")
-    return {} if columns is None else dict(columns.items())
+    named = {} if columns is None else dict(columns.items())
+    for name, values in named.items():
+        check_labels(values, labels, name)
+    return named
+
+
+def _flat(values: Any, shape: tuple[int, ...]) -> Any:
+    return np.ravel(values) if len(shape) != 1 and np.shape(values) == shape else values
 
 
 def _coordinates(
-    lon: Any, lat: Any, x: Any, y: Any, crs: Any
-) -> tuple[NDArray[np.float64], NDArray[np.float64], Any]:
-    """The two axes that were given, and their CRS if that is known."""
-    given = {
-        name: axis for name, axis in [("lon", lon), ("lat", lat), ("x", x), ("y", y)] if axis is not None
-    }
-    if list(given) not in (["lon", "lat"], ["x", "y"]):
+    lon: Any, lat: Any, x: Any, y: Any
+) -> tuple[NDArray[np.float64], NDArray[np.float64], Options]:
+    """The two axes that were given, and the options that say which."""
+    if lon is not None and lat is not None and x is None and y is None:
+        names, first, second = ("lon", "lat"), as_floats(lon, "lon"), as_floats(lat, "lat")
+    elif x is not None and y is not None and lon is None and lat is None:
+        names, first, second = ("x", "y"), as_floats(x, "x"), as_floats(y, "y")
+    else:
         raise TypeError("give either lon= and lat=, or x= and y=")
-    if lon is not None and _blocks.crs_text(crs, "crs") not in (None, "EPSG:4326"):
-        raise ValueError("lon= and lat= are WGS84; give coordinates in another CRS as x= and y=")
-    first, second = (as_floats(axis, name) for name, axis in given.items())
     if first.shape != second.shape:
-        raise ValueError(f"{' and '.join(given)} differ in shape: {first.shape} and {second.shape}")
-    return first, second, "EPSG:4326" if lon is not None else crs
+        raise ValueError(f"{' and '.join(names)} differ in shape: {first.shape} and {second.shape}")
+    return first, second, {name: name for name in names}

@@ -2,13 +2,15 @@
 
 import json
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ._blocks import crs_text
-from ._columns import Column, Options, Table, Taken, is_pandas_column, numpy_column
+from ._columns import Column, Options, Table, Taken, by_pyarrow, is_a, is_pandas_column, numpy_column
 from ._core import Core
 from ._native import Joined, text
 
@@ -25,6 +27,8 @@ def column_of(values: Any) -> Column:
         return numpy_column(array.to_numpy(array.dtype.numpy_dtype, na_value=0), array.isna())  # type: ignore[union-attr]
     if array.dtype.name == "geometry":
         return _of_geometry(np.asarray(array))
+    if not isinstance(pd.Series(array, copy=False).dtype, np.dtype | pd.StringDtype | pd.SparseDtype):
+        return by_pyarrow(array, None)
     plain = np.asarray(array)
     return numpy_column(plain, pd.isna(plain) if plain.dtype == object else None)
 
@@ -35,7 +39,7 @@ def _of_geometry(geometries: Any) -> Column:
     # One pass over the objects, where `get_x` and `get_y` would take two. A point's box has no size.
     boxes = shapely.bounds(geometries)
     if ((boxes[:, 0] < boxes[:, 2]) | (boxes[:, 1] < boxes[:, 3])).any():
-        return Column(text(shapely.to_wkt(geometries, rounding_precision=-1).tolist()))
+        return Column(text(shapely.to_wkb(geometries).tolist()))
     return Column(boxes, arrow_type="FixedSizeList(4 x Float64, field: 'xyzm')")
 
 
@@ -64,13 +68,15 @@ def join(core: Core, frame: pd.DataFrame, options: Options, is_part: bool) -> tu
             positions = next(iter(added.values())).to_numpy(np.intp, na_value=-1)
         key = (source, bool(options["compact"]))
         if key not in core.kept:
-            core.kept[key] = _kept(core.lent_at(source), joined.to_numpy(nth), key[1])
+            core.kept[key] = _kept(core.lent_at(source), partial(joined.to_numpy, nth), key[1])
         added[name] = core.kept[key].take(positions, allow_fill=True)
-    series = {name: pd.Series(values, frame.index, copy=False) for name, values in added.items()}
-    return frame.assign(**series), joined
+    frame = frame.assign()
+    for name, values in added.items():
+        frame[name] = pd.Series(values, frame.index, copy=False)
+    return frame, joined
 
 
-def _kept(original: Any, converted: Taken, is_compact: bool) -> Any:
+def _kept(original: Any, convert: Callable[[], Taken], is_compact: bool) -> Any:
     """Each block's value, in a type that can be missing whether or not a row is unmatched."""
     if is_pandas_column(original):
         array: Any = getattr(original, "array", original)
@@ -79,7 +85,15 @@ def _kept(original: Any, converted: Taken, is_compact: bool) -> Any:
         is_narrowed = is_compact and dtype.kind in "iu"
         if not (needs_mask or is_narrowed or pd.api.types.infer_dtype(array) == "string"):
             return array
-    values = _to_pandas(converted)
+    elif is_a(original, "polars", "Series") and str(original.dtype) == "Object":
+        return pd.Series(original.to_list(), dtype=object).array
+    elif isinstance(original, list | tuple) or getattr(original, "dtype", None) == np.dtype(object):
+        return _kept(
+            pd.Series(original, dtype=object).convert_dtypes(convert_floating=False).infer_objects(),
+            convert,
+            is_compact,
+        )
+    values = _to_pandas(convert())
     if isinstance(values, pd.Categorical):
         return values.reorder_categories(values.categories.sort_values())
     return pd.Series(values).array

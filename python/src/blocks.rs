@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, NullArray, RecordBatch, RecordBatchOptions};
+use arrow_array::{Array, ArrayRef, NullArray, RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, Field, Schema};
 use arrow_select::concat::concat_batches;
 use nearblock_tables::{Blockset, Error, Frame, Labels, Options, Runs};
 use numpy::{PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
@@ -29,6 +30,7 @@ pub struct Blocks(Blockset);
 struct Table<'py> {
     header: Header,
     rows: usize,
+    first_row: u64,
     fetch: Bound<'py, PyAny>,
 }
 
@@ -58,10 +60,11 @@ impl Table<'_> {
     fn batch(&self, schema: &Schema, is_read: impl Fn(usize) -> bool) -> PyResult<RecordBatch> {
         let (mut fields, mut columns) = (Vec::new(), Vec::new());
         for (position, field) in schema.fields().iter().enumerate() {
-            let values = if is_read(position) {
-                self.column(position)?.1
-            } else {
-                Arc::new(NullArray::new(self.rows))
+            let values = is_read(position).then(|| self.column(position)).transpose()?.map(|column| column.1);
+            // The type of a column with no values is an accident of its partition.
+            let values = match values {
+                Some(values) if values.is_empty() || values.logical_null_count() < values.len() => values,
+                other => Arc::new(NullArray::new(other.map_or(self.rows, |values| values.len()))),
             };
             if values.len() != self.rows {
                 return Err(value_error(format!(
@@ -92,10 +95,22 @@ impl Blocks {
         abandonable(py, build).map(|blocks| Self(blocks.with_lent(lent)))
     }
 
-    fn borrow_columns(&self, lent: &Bound<'_, PyAny>, options: &Options) -> PyResult<()> {
-        self.0.wanted(options).into_iter().try_for_each(|nth| {
-            let (field, values) = lent.call1((nth,))?.extract::<Given<'_>>()?.to_arrow()?;
-            self.0.lend(nth, field, values).map_err(value_error)
+    /// With deferred labels, a column that is only kept need not be one that Arrow can hold.
+    fn borrow_columns(&self, lent: &Bound<'_, PyAny>, options: &Options, labels: Labels) -> PyResult<()> {
+        let is_only_kept =
+            |nth| !self.0.wanted(&Options { keep: Vec::new(), ..options.clone() }).contains(&nth);
+        self.0.wanted(options).into_iter().try_for_each(|nth| match lent.call1((nth,)) {
+            Err(error)
+                if error.is_instance_of::<PyTypeError>(lent.py())
+                    && labels == Labels::Deferred
+                    && is_only_kept(nth) =>
+            {
+                Ok(())
+            }
+            given => {
+                let (field, values) = given?.extract::<Given<'_>>()?.to_arrow()?;
+                self.0.lend(nth, field, values).map_err(value_error)
+            }
         })
     }
 }
@@ -121,8 +136,9 @@ impl Blocks {
 
     #[staticmethod]
     fn from_table(py: Python<'_>, table: Table<'_>, options: Keywords, lent: Vec<String>) -> PyResult<Self> {
-        let batch = table.batch(&table.schema(), |_| true)?;
-        Self::build(py, lent, move || Blockset::from_table(&batch, &options.0))
+        let locates = Blockset::locating(&table.schema()).map_err(value_error)?;
+        let batch = table.batch(&table.schema(), |position| locates[position])?;
+        Self::build(py, lent, move || Blockset::from_table(&batch, &options.0).map(Blockset::without_columns))
     }
 
     #[staticmethod]
@@ -194,7 +210,7 @@ impl Blocks {
         lent: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let (py, options, places) = (lent.py(), &options.0, [x.as_slice()?, y.as_slice()?]);
-        self.borrow_columns(lent, options)?;
+        self.borrow_columns(lent, options, Labels::Attached)?;
         let columns = columns.batch(&columns.schema(), |_| true)?;
         let found = stoppable(py, places[0].len(), |stop| self.0.nearest(places, &columns, options, stop))?;
         found_fields(py, found, options, self.0.is_planar())
@@ -210,10 +226,15 @@ impl Blocks {
         defers_labels: bool,
     ) -> PyResult<Joined> {
         let (py, options, schema) = (lent.py(), &options.0, table.schema());
-        self.borrow_columns(lent, options)?;
-        let is_read = self.0.reads(&schema, options).map_err(value_error)?;
-        let frame = Frame { batch: table.batch(&schema, |position| is_read[position])?, is_part, is_logged };
         let labels = if defers_labels { Labels::Deferred } else { Labels::Attached };
+        self.borrow_columns(lent, options, labels)?;
+        let is_read = self.0.reads(&schema, options).map_err(value_error)?;
+        let frame = Frame {
+            batch: table.batch(&schema, |position| is_read[position])?,
+            first_row: table.first_row,
+            is_part,
+            is_logged,
+        };
         Joined::new(py, stoppable(py, table.rows, |stop| self.0.join(&frame, options, labels, stop))?)
     }
 }

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::LargeStringBuilder;
+use arrow_array::builder::{LargeBinaryBuilder, LargeStringBuilder};
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, DictionaryArray, make_array, new_empty_array};
+use arrow_array::{Array, ArrayRef, DictionaryArray, Int64Array, RecordBatch, make_array, new_empty_array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field, TimeUnit};
 use arrow_select::concat::concat;
+use arrow_select::take::take_record_batch;
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
-use pyo3_arrow::PyArray;
-use pyo3_arrow::input::AnyArray;
+use pyo3::types::{PyBytes, PyList, PyString};
+use pyo3_arrow::input::{AnyArray, AnyRecordBatch};
+use pyo3_arrow::{PyArray, PyTable};
 
 use crate::value_error;
 
@@ -28,7 +29,8 @@ pub struct Given<'py> {
 
 impl Given<'_> {
     pub fn to_arrow(&self) -> PyResult<(Field, ArrayRef)> {
-        let (runs, field) = self.values.extract::<AnyArray>()?.into_chunked_array()?.into_inner();
+        let (runs, field) =
+            self.values.extract::<AnyArray>()?.into_chunked_array().map_err(value_error)?.into_inner();
         let mut array = whole(&runs, field.data_type())?;
         if let Some(missing) = &self.missing {
             let missing = missing.as_slice()?;
@@ -57,18 +59,40 @@ fn whole(runs: &[ArrayRef], data_type: &DataType) -> PyResult<ArrayRef> {
     }
 }
 
-/// An Arrow array of the strings and `None`s in a list, or `None` if it has anything else.
+/// An Arrow array of a list of strings or of bytes, with `None`s, or `None` if it has anything else.
 #[pyfunction]
 pub fn text(values: &Bound<'_, PyList>) -> PyResult<Option<PyArray>> {
-    let mut texts = LargeStringBuilder::with_capacity(values.len(), 0);
+    let (mut texts, mut bytes) = (LargeStringBuilder::new(), LargeBinaryBuilder::new());
+    let is_bytes =
+        values.iter().find(|value| !value.is_none()).is_some_and(|value| value.is_instance_of::<PyBytes>());
     for value in values {
-        match value.cast::<PyString>() {
-            Ok(text) => texts.append_value(text.to_str()?),
-            Err(_) if value.is_none() => texts.append_null(),
-            Err(_) => return Ok(None),
+        match (value.cast::<PyString>(), value.cast::<PyBytes>()) {
+            (Ok(text), _) if !is_bytes => texts.append_value(text.to_str()?),
+            (_, Ok(given)) if is_bytes => bytes.append_value(given.as_bytes()),
+            _ if !value.is_none() => return Ok(None),
+            _ if is_bytes => bytes.append_null(),
+            _ => texts.append_null(),
         }
     }
-    Ok(Some(PyArray::from_array_ref(Arc::new(texts.finish()))))
+    Ok(Some(PyArray::from_array_ref(if is_bytes {
+        Arc::new(bytes.finish())
+    } else {
+        Arc::new(texts.finish())
+    })))
+}
+
+/// Some rows of an Arrow table, in a rising order. pyarrow cannot take from columns of every type.
+#[pyfunction]
+pub fn take(py: Python<'_>, table: AnyRecordBatch, rows: PyReadonlyArray1<'_, i64>) -> PyResult<PyTable> {
+    let ((batches, schema), mut rows, mut start) = (table.into_table()?.into_inner(), rows.as_slice()?, 0);
+    let from_batch = |batch: &RecordBatch| {
+        let first = start;
+        start = first + batch.num_rows() as i64;
+        let own = rows.split_off(..rows.partition_point(|&row| row < start)).unwrap_or_default();
+        take_record_batch(batch, &Int64Array::from_iter_values(own.iter().map(|row| row - first)))
+    };
+    let taken = py.detach(|| batches.iter().map(from_batch).collect::<Result<_, _>>());
+    PyTable::try_new(taken.map_err(value_error)?, schema)
 }
 
 /// A column as `nearblock._columns.Taken` describes it.

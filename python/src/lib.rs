@@ -22,10 +22,12 @@ mod _native {
     #[pymodule_export]
     use super::blocks::Blocks;
     #[pymodule_export]
-    use super::columns::text;
+    use super::columns::{take, text};
     #[pymodule_export]
     use super::results::{Joined, Report};
 
+    #[pymodule_export]
+    const FORMAT: u32 = nearblock_tables::Blockset::FORMAT;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

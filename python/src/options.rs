@@ -4,7 +4,7 @@ use nearblock_tables::{Options, Pair};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyBool, PyDict};
 
 use crate::value_error;
 
@@ -85,6 +85,7 @@ fn set(options: &mut Options, name: &str, value: &Bound<'_, PyAny>) -> PyResult<
         "add" => options.add = names()?,
         "match" => options.matching = pair()?,
         "exclude" => options.exclude = pair()?,
+        "within" if value.is_instance_of::<PyBool>() => return Err(refuse("a number")),
         "within" => {
             options.within =
                 Some(match value.extract().map_err(|_| refuse("a number, or text such as '2km'"))? {

@@ -119,7 +119,7 @@ impl Joined {
             .collect()
     }
 
-    /// A kept column has a value for each block, and another for each row.
+    /// A kept column has a value for each block, and any other one for each row.
     fn to_numpy<'py>(&self, py: Python<'py>, nth: usize) -> PyResult<Taken<'py>> {
         let column = &self.columns[nth];
         let Some((_, values)) = &column.kept else { return to_numpy(py, &column.runs) };
@@ -142,6 +142,10 @@ impl Report {
 
     fn add_rows(&mut self, other: &Self) {
         self.0.add_rows(&other.0);
+    }
+
+    fn has_enough_to_check(&self) -> bool {
+        self.0.has_enough_to_check()
     }
 
     fn of_unlocated(&self) -> Option<String> {

@@ -3,11 +3,10 @@ import sys
 from pathlib import Path
 
 import geopandas as gpd
+import nearblock
 import numpy as np
 import pandas as pd
 import pytest
-
-import nearblock
 
 ROOT = Path(__file__).parents[2]
 os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", MPLBACKEND="agg")

@@ -6,9 +6,8 @@ import dask.dataframe as dd
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from pyspark.sql import SparkSession
-
 from nearblock import Index, UnusableRowsWarning
+from pyspark.sql import SparkSession
 
 OPTIONS = {"keep": ["name", "lanes"], "k": 2, "within": 60, "match": ("street", "name"), "add": "side"}
 

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyproj
 import pytest
 import shapely
-
 from nearblock import Index
 
 LINES = [[(0, 0), (1000, 0)], [(0, 50), (1000, 50)]]
@@ -32,6 +31,7 @@ FRAME = gpd.GeoDataFrame({"name": ["Elm", "Oak"]}, geometry=SERIES)
         FRAME.to_arrow(geometry_encoding="geoarrow"),
         pa.table(FRAME.to_arrow(geometry_encoding="geoarrow", interleaved=False)),
         pd.DataFrame({"wkt": SERIES.to_wkt()}),
+        FRAME.to_wkb(),
         pl.DataFrame({"geometry": list(SERIES.to_wkb())}),
     ],
 )
@@ -47,6 +47,7 @@ def test_every_form_of_points_gives_one_answer():
     frame = gpd.GeoDataFrame(geometry=gpd.points_from_xy(lon, lat), crs=4326)
     for index in [
         Index(lon=lon, lat=lat),
+        Index(lon=lon, lat=lat, crs=frame.crs),
         Index(x=lon, y=lat, crs=pyproj.CRS("OGC:CRS84")),
         Index(np.column_stack([lon, lat]), crs=4326),
         Index(pd.DataFrame({"Lon": lon, "Lat": lat})),

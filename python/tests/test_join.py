@@ -1,4 +1,5 @@
 import datetime
+import decimal
 import logging
 
 import geopandas as gpd
@@ -7,7 +8,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-
 from nearblock import Index, UnusableRowsWarning
 
 QUESTIONS = [
@@ -156,3 +156,88 @@ def test_no_blocks_leave_every_row_unmatched():
             pd.DataFrame({"lon": [1], "lat": [1]}), keep="name", add=["side", "inside"], **options
         )
         assert len(joined) == 1 and joined.iloc[0, 2:].isna().all()
+
+
+ODD_VALUES = [
+    datetime.date(2020, 1, 2),
+    pd.Timestamp("2020-01-02 03:00", tz="Europe/Rome"),
+    pd.Timedelta(seconds=4),
+    decimal.Decimal("1.50"),
+    b"ab",
+    [1, 2],
+]
+
+
+@pytest.mark.parametrize("value", ODD_VALUES)
+def test_a_kept_value_is_never_turned_into_text(value):
+    blocks, table = pd.DataFrame({"x": [0, 1000], "y": 0, "v": [value, None]}), {"x": [1], "y": [0]}
+    for index in [Index(blocks), Index(x=[0, 1000], y=[0, 0], columns={"v": [value, None]})]:
+        assert index.join(pd.DataFrame(table), keep="v").near_v[0] == value
+        assert index.join(pa.table(table), keep="v")["near_v"][0].as_py() == value
+
+
+def test_objects_are_kept_for_pandas_and_refused_for_others():
+    thing, table = object(), {"x": [1], "y": [0]}
+    for blocks in [
+        pd.DataFrame({"x": [1000], "y": [0], "v": [thing]}),
+        pl.DataFrame({"x": [1000], "y": [0], "v": [thing]}),
+    ]:
+        with pytest.raises(TypeError, match="column `v`"):
+            Index(blocks).join(pl.DataFrame(table), keep="v")
+        assert Index(blocks).join(pd.DataFrame(table), keep="v").near_v[0] is thing
+
+
+@pytest.mark.parametrize(
+    ("of_point", "of_blocks"),
+    [
+        (
+            pd.to_datetime(["2020-01-01 01:00+01:00"]),
+            pd.date_range("2019-12-31", periods=2, tz="UTC", unit="s"),
+        ),
+        ([datetime.date(2020, 1, 1)], pd.date_range("2019-12-31", periods=2)),
+        ([decimal.Decimal("5.0")], [decimal.Decimal(4), decimal.Decimal(5)]),
+        (np.array([2**60 + 1], object), [2**60, 2**60 + 1]),
+    ],
+)
+def test_equal_keys_match_however_they_are_written(of_point, of_blocks):
+    index = Index(x=[0, 1000], y=[0, 0], columns={"v": of_blocks})
+    assert index.join(pd.DataFrame({"x": [1], "y": [0], "v": of_point}), match="v").near_block[0] == 1
+
+
+def test_keys_that_cannot_be_compared_are_refused():
+    index = Index(x=[1000], y=[0], columns={"v": pd.to_datetime(["2020-01-01"])})
+    for keys, error in [
+        (pd.to_datetime(["2020-01-01"] * 2, utc=True), ValueError),
+        (np.array([2**60 + 1, 1.5], object), TypeError),
+    ]:
+        with pytest.raises(error):
+            index.join(pd.DataFrame({"x": 1, "y": 0, "v": keys}), match="v")
+
+
+def test_a_series_in_another_order_is_refused(streets, rows):
+    with pytest.raises(ValueError, match="`subset` has another pandas index"):
+        Index(streets[::-1]).join(rows, subset=streets.lanes > 1)
+    with pytest.raises(ValueError, match="`w` has another pandas index"):
+        Index(streets[::-1], columns={"w": streets.lanes})
+
+
+def test_a_stream_is_checked_and_counted_as_a_table_is(index):
+    swapped = pa.table({"lon": [None] * 3000 + [45.0] * 900, "lat": [None] * 3000 + [11.0] * 900})
+    with pytest.raises(ValueError, match="look swapped"):
+        index.join(swapped.to_reader(500))
+    with pytest.raises(ValueError, match="none of the 3000 rows"):
+        index.join(swapped[:3000].to_reader(500))
+    with pytest.raises(ValueError, match="row 4501: `east`"):
+        index.join(
+            pa.table({"lon": ["11"] * 4500 + ["east"], "lat": ["45"] * 4501}).to_reader(1000)
+        ).read_all()
+
+
+def test_columns_of_rare_types_pass_through(index):
+    frame = pl.DataFrame(
+        {"lon": 11.0, "lat": 45.0, "text": "a", "none": None, "big": pl.Series([1], dtype=pl.Int128)}
+    )
+    assert index.join(frame, k=2, exclude=("none", "name"))["big"].to_list() == [1, 1]
+    assert index.join(pa.table(frame.select("lon", "lat", "text")), k=2)["text"].to_pylist() == ["a", "a"]
+    with pytest.raises(ValueError, match="several columns are called `lon`"):
+        index.join(pd.DataFrame([[11, 12, 45]], columns=["lon", "lon", "lat"]))

@@ -6,7 +6,6 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import shapely
-
 from nearblock import Index
 
 STOPS = Index(

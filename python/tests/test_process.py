@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-
 from nearblock import Index
 
 DRAW = np.random.default_rng(1)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-
 from nearblock import Index
 
 CITY = Path(os.environ.get("NEARBLOCK_DATA", "")) / "sf"

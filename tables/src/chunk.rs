@@ -54,6 +54,10 @@ pub(crate) fn find_column(schema: &Schema, name: &str) -> Result<Column, Error> 
     }
 }
 
+pub(crate) fn names_in(schema: &Schema) -> Vec<String> {
+    schema.fields().iter().map(|field| field.name().clone()).collect()
+}
+
 /// With NaN for a missing number.
 pub(crate) fn with_nan(numbers: &Float64Array) -> Vec<f64> {
     match numbers.null_count() {
@@ -98,8 +102,16 @@ impl Chunk {
         Self::of_arrays(schema.clone(), columns, len, start as u64)
     }
 
+    /// The same, where this many more rows come before it.
+    pub fn after(mut self, rows: u64) -> Self {
+        if let Body::Arrays { first_row, .. } = &mut self.body {
+            *first_row += rows;
+        }
+        self
+    }
+
     pub fn names(&self) -> Vec<String> {
-        self.schema.fields().iter().map(|field| field.name().clone()).collect()
+        names_in(&self.schema)
     }
 
     /// A column as it went in.
@@ -169,10 +181,10 @@ impl Chunk {
         Ok(Some(with_nan(cast(&columns[column], &DataType::Float64)?.as_primitive())))
     }
 
-    /// A typed column's whole numbers, if 64 signed bits hold all that its type does.
-    pub fn typed_wholes(&self, column: usize) -> Result<Option<Int64Array>, Fault> {
+    /// A typed column's whole numbers, if 64 signed bits hold all that its type does or it `is_time`.
+    pub fn typed_wholes(&self, column: usize, is_time: bool) -> Result<Option<Int64Array>, Fault> {
         match &self.body {
-            Body::Arrays { columns, .. } if columns[column].data_type().is_signed_integer() => {
+            Body::Arrays { columns, .. } if is_time || columns[column].data_type().is_signed_integer() => {
                 Ok(Some(cast(&columns[column], &DataType::Int64)?.as_primitive().clone()))
             }
             _ => Ok(None),
@@ -211,7 +223,7 @@ impl Chunk {
                     _ => Err(self.fault(
                         row,
                         format!(
-                            "`{}` is not one point; the points come first, and then the blocks",
+                            "`{}` is not one point; take its centroid, or exchange the points and the blocks",
                             only.name
                         ),
                     )),

@@ -44,7 +44,8 @@ pub(crate) struct Projection {
 
 impl Crs {
     pub fn wgs84() -> Self {
-        Self::new("EPSG:4326")
+        static KNOWN: LazyLock<Crs> = LazyLock::new(|| Crs::new("EPSG:4326"));
+        KNOWN.clone()
     }
 
     /// From an EPSG code in any of its spellings, WKT, PROJJSON or a PROJ string.
@@ -104,6 +105,10 @@ impl Crs {
                 proj: Err("the file gives no EPSG code for it".to_owned()),
             },
         }
+    }
+
+    pub fn is_wgs84(&self) -> bool {
+        matches!(self.proj, Ok(None))
     }
 
     pub fn is_same(&self, other: &Self) -> bool {

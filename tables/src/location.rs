@@ -77,13 +77,18 @@ impl Location {
             Self::Single(column) => holds_places(column.position),
             _ => true,
         });
-        usable.min_by_key(|location| wanted == Wanted::Xy && !matches!(location, Self::Xy(..))).ok_or_else(
-            || {
-                let expected =
-                    "expected longitude and latitude, a location column of (lat, lon) or WKT, or x and y";
-                format!("no location columns: {expected}, but the columns are {}", listed(header)).into()
-            },
-        )
+        let chosen = usable.min_by_key(|location| wanted == Wanted::Xy && !matches!(location, Self::Xy(..)));
+        let chosen = chosen.ok_or_else(|| {
+            let expected =
+                "expected longitude and latitude, a location column of (lat, lon) or WKT, or x and y";
+            format!("no location columns: {expected}, but the columns are {}", listed(header))
+        })?;
+        let is_repeated =
+            |name: &&str| header.iter().filter(|other| other.eq_ignore_ascii_case(name)).count() > 1;
+        match chosen.names().into_iter().find(is_repeated) {
+            Some(name) => Err(format!("several columns are called `{name}`").into()),
+            None => Ok(chosen),
+        }
     }
 
     /// The names of its columns.

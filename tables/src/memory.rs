@@ -4,6 +4,7 @@ mod joining;
 mod nearest;
 mod runs;
 mod stored;
+mod threads;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -11,13 +12,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use arrow_array::{ArrayRef, NullArray, RecordBatch};
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 use geo_types::Geometry;
-use rayon::prelude::*;
 
 pub use joining::{Frame, Joined, JoinedColumn};
 pub use nearest::Found;
 pub use runs::Runs;
 
-use crate::chunk::{Chunk, DECIMAL_COMMAS, is_numeric};
+use crate::chunk::{Chunk, DECIMAL_COMMAS, names_in};
+use crate::crs::Crs;
 use crate::error::{Fault, InFile};
 use crate::join::added::Added;
 use crate::layer::{Edges, Layer, geoparquet, table_of};
@@ -25,7 +26,7 @@ use crate::location::Table;
 use crate::matcher::asker::Asker;
 use crate::matcher::atlas::Atlas;
 use crate::pipeline::guarded;
-use crate::{Error, Labels, Options};
+use crate::{Error, Labels, Location, Options};
 
 /// What messages call the two.
 const BLOCKS: &str = "the blocks";
@@ -33,9 +34,6 @@ const POINTS: &str = "the points";
 
 /// A question can hold an index of its own, so only the latest few are kept.
 const KEPT_QUESTIONS: usize = 4;
-
-/// Fewer rows than this do not repay a thread.
-const ROWS_PER_THREAD: usize = 4_096;
 
 /// Blocks with their CRS, their columns and their index.
 ///
@@ -51,8 +49,8 @@ pub struct Blockset {
 }
 
 struct Prepared {
-    /// All that the rest follows from. Each of the points' columns is a name, and whether it holds numbers.
-    key: (Options, Vec<(String, bool)>, Labels),
+    /// All that the rest follows from. Each of the points' columns is a name and a type.
+    key: (Options, Vec<(String, DataType)>, Labels),
     asker: Arc<Asker>,
     added: Added,
 }
@@ -72,11 +70,17 @@ impl Blockset {
         Self::new(path, guarded(path, || geoparquet::of_batch(table.schema(), table).in_file(path))?, options)
     }
 
-    /// From coordinates, with no columns.
+    /// From coordinates, with no columns. They are lon/lat if `options.lon` is set.
     pub fn from_runs(runs: &Runs, options: &Options) -> Result<Self, Error> {
         let geometries = runs.geometries().in_file(BLOCKS.as_ref())?;
         let table = table_of(Vec::new(), geometries.len());
-        let layer = Layer { geometries, crs: None, edges: Edges::Straight, is_geocoded: false, table };
+        let layer = Layer {
+            geometries,
+            crs: options.lon.as_ref().map(|_| Crs::wgs84()),
+            edges: Edges::Straight,
+            is_geocoded: false,
+            table,
+        };
         Self::new(BLOCKS.as_ref(), layer, options)
     }
 
@@ -85,6 +89,23 @@ impl Blockset {
         let (atlas, own) = (Atlas::new(path, &mut layer, options)?, as_batch(&layer.table).in_file(path)?);
         let Layer { geometries, edges, .. } = layer;
         Ok(Self { atlas, geometries, edges, own, lent: Vec::new(), questions: Mutex::default() })
+    }
+
+    /// Whether [`Blockset::from_table`] could take its geometry from each column of a table.
+    pub fn locating(table: &Schema) -> Result<Vec<bool>, Error> {
+        let (names, described) =
+            (names_in(table), geoparquet::describe(table, None).in_file(BLOCKS.as_ref())?);
+        let offered = Location::offered_by(&names);
+        let mut positions: Vec<_> =
+            offered.iter().flat_map(Location::columns).map(|column| column.position).collect();
+        positions.extend(described.map(|about| about.column));
+        Ok((0..names.len()).map(|position| positions.contains(&position)).collect())
+    }
+
+    /// Without the columns of its file or table.
+    #[must_use]
+    pub fn without_columns(self) -> Self {
+        Self { own: self.own.project(&[]).expect("no column is out of range"), ..self }
     }
 
     /// With further columns of these names, after its own; see [`Blockset::wanted`].
@@ -180,7 +201,7 @@ impl Blockset {
     /// The lock is only tried, because a fork may have copied it while it was held.
     fn prepared(&self, options: &Options, points: &Schema, labels: Labels) -> Result<Arc<Prepared>, Error> {
         options.check()?;
-        let kinds = points.fields().iter().map(|field| (field.name().clone(), is_numeric(field.data_type())));
+        let kinds = points.fields().iter().map(|field| (field.name().clone(), field.data_type().clone()));
         let key = (Options { threads: None, no_checks: false, ..options.clone() }, kinds.collect(), labels);
         let known =
             self.questions.try_lock().ok().and_then(|all| all.iter().find(|one| one.key == key).cloned());
@@ -211,38 +232,4 @@ fn as_batch(table: &Chunk) -> Result<RecordBatch, Fault> {
 fn batch_of(schema: Schema, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch, Fault> {
     let size = arrow_array::RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(schema.into(), columns, &size)?)
-}
-
-/// Runs `work` in a pool of its own, if the rows repay one, and tells it the number of threads.
-///
-/// No thread outlives the call, so a forked process lacks none that it would wait for.
-fn on_threads<T: Send>(
-    rows: usize,
-    options: &Options,
-    work: impl FnOnce(usize) -> Result<T, Error> + Send,
-) -> Result<T, Error> {
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-    match rows / ROWS_PER_THREAD {
-        most @ 2.. if let threads @ 2.. = most.min(options.threads.unwrap_or_else(cores)) => {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
-            pool.build_scoped(rayon::ThreadBuilder::run, |pool| pool.install(|| work(threads)))
-                .in_file(POINTS.as_ref())?
-        }
-        _ => work(1),
-    }
-}
-
-/// The outcomes of the tasks that began before `stop` was true, in order.
-fn share_out<T: Send, R: Send>(
-    threads: usize,
-    tasks: Vec<T>,
-    work: impl Fn(T) -> R + Sync,
-    stop: &(dyn Fn() -> bool + Sync),
-) -> Vec<R> {
-    let work = |task| (!stop()).then(|| work(task));
-    // Even for one task, rayon would start its global pool.
-    match threads {
-        1 => tasks.into_iter().filter_map(work).collect(),
-        _ => tasks.into_par_iter().with_max_len(1).filter_map(work).collect(),
-    }
 }

@@ -5,6 +5,7 @@ use clap::Args;
 use nearblock::Detail;
 
 use crate::Error;
+use crate::crs::Crs;
 
 /// More threads than this gain nothing, and each holds a chunk of the input.
 const USUAL_MOST_THREADS: usize = 12;
@@ -131,8 +132,9 @@ impl Options {
                 "give only one of --lon with --lat, --x with --y, and --location",
             ),
             (
-                self.lon.is_some() && self.points_crs.is_some(),
-                "--lon and --lat are WGS84; name columns in another CRS with --x and --y",
+                self.lon.is_some()
+                    && self.points_crs.as_deref().is_some_and(|text| !Crs::new(text).is_wgs84()),
+                "--lon and --lat are WGS84; give coordinates in another CRS with --x and --y",
             ),
             (
                 takes.iter().filter(|&&take| take).count() > 1,

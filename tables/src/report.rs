@@ -8,6 +8,7 @@ use nearblock::Answers;
 
 use crate::Options;
 use crate::error::Fault;
+use crate::location::TRIED_ROWS;
 use crate::matcher::atlas::Atlas;
 use crate::matcher::locator::{Locator, Places};
 
@@ -53,6 +54,11 @@ impl Report {
             bins: vec![Vec::new(); 1 << (31 - MANTISSA_BITS)],
             ..Self::default()
         }
+    }
+
+    /// Whether enough rows had a usable location for the check of swapped points to be complete.
+    pub fn has_enough_to_check(&self) -> bool {
+        self.rows - self.unlocated >= TRIED_ROWS as u64
     }
 
     /// Takes in another part's counts for [`Report::of_unlocated`].

@@ -132,8 +132,9 @@ impl Added {
         let (answers, found) = (&piece.answers, &piece.answers.matches.blocks);
         let listing = (answers.k > 1 || !answers.offsets.is_empty()).then(|| Listing::new(piece));
         let by_row = |entries: ArrayRef| match &listing {
-            Some(listing) => take(&entries, &listing.entries, None),
-            None => Ok(entries),
+            // Taking nothing would lose a dictionary's labels.
+            Some(listing) if !listing.entries.is_empty() => take(&entries, &listing.entries, None),
+            _ => Ok(entries),
         };
         let is_found = valid(found.len(), |entry| found[entry].is_some());
         let positions = || found.iter().map(|block| block.map_or(0, |block| block.index() as i64));

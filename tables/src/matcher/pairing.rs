@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use arrow_schema::Schema;
+use arrow_schema::{DataType, Schema, TimeUnit};
 use nearblock::{KeyColumn, Keys, Question};
 
 use crate::chunk::{Chunk, find_column, is_numeric};
@@ -15,7 +15,7 @@ pub(crate) struct Pairing {
     keys: AnyKeys,
 }
 
-/// Text is compared with text exactly, and with a number numerically.
+/// Text is compared with text exactly, with a number numerically, and a time with a time as instants.
 enum AnyKeys {
     Text(Keys<String>),
     Numbers(Keys<Number>),
@@ -38,7 +38,13 @@ impl Pairing {
         let column = find_column(points, of_points).in_file(points_path)?;
         let other = find_column(&blocks.schema, of_blocks).in_file(blocks_path)?;
         let fields = [points.field(column.position), blocks.schema.field(other.position)];
-        let keys = match fields.iter().any(|field| is_numeric(field.data_type())) {
+        let clocks = fields.map(|field| clock(field.data_type()));
+        if matches!(clocks, [Some((one, _)), Some((other, _))] if one != other) {
+            return Err(Error::usage(format!(
+                "only one of `{of_points}` and `{of_blocks}` has a time zone, so they cannot be compared"
+            )));
+        }
+        let keys = match fields.iter().any(|field| is_numeric(field.data_type())) || !clocks.contains(&None) {
             true => numbers(blocks, &other).map(|numbers| AnyKeys::Numbers(Keys::new(numbers))),
             false => blocks
                 .values(other.position)
@@ -71,9 +77,26 @@ impl Pairing {
     }
 }
 
+/// For dates and times: whether they have a zone, and the nanoseconds in their unit.
+fn clock(data_type: &DataType) -> Option<(bool, i128)> {
+    Some(match data_type {
+        DataType::Dictionary(_, values) => return clock(values),
+        DataType::Date32 => (false, 86_400_000_000_000),
+        DataType::Date64 => (false, 1_000_000),
+        DataType::Timestamp(unit, zone) => {
+            (zone.is_some(), 1_000_i128.pow(TimeUnit::Nanosecond as u32 - *unit as u32))
+        }
+        _ => return None,
+    })
+}
+
 fn numbers(table: &Chunk, column: &Column) -> Result<Vec<Option<Number>>, Fault> {
-    if let Some(wholes) = table.typed_wholes(column.position)? {
-        return Ok(wholes.iter().map(|whole| Some(Number::Whole(whole?.into()))).collect());
+    let tick = clock(table.schema.field(column.position).data_type()).map(|clock| clock.1);
+    if let Some(wholes) = table.typed_wholes(column.position, tick.is_some())? {
+        return Ok(wholes
+            .iter()
+            .map(|whole| Some(Number::Whole(i128::from(whole?) * tick.unwrap_or(1))))
+            .collect());
     }
     let number = |row| {
         let text = table.value(row, column.position)?.unwrap_or_default();

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow_schema::{FieldRef, Schema};
 
-use super::{Blockset, POINTS, on_threads, share_out};
-use crate::chunk::Chunk;
+use super::threads::{on_threads, share_out};
+use super::{Blockset, POINTS};
+use crate::chunk::{Chunk, names_in};
 use crate::crs::Crs;
 use crate::error::InFile;
 use crate::input::Input;
@@ -15,7 +16,7 @@ use crate::location::Table;
 use crate::matcher::Matcher;
 use crate::matcher::asker::Pace;
 use crate::matcher::locator::wanted;
-use crate::{Cause, Error, Labels, Location, Options, Report, Wanted};
+use crate::{Cause, Error, Labels, Location, Options, Report};
 
 /// The rows that a thread takes at once, and the most blocks that it finds for them at once.
 const TASK_ROWS: usize = 1 << 17;
@@ -26,6 +27,8 @@ const PIECE_ENTRIES: usize = 1 << 30;
 pub struct Frame {
     /// All its columns. Those that [`Blockset::reads`] does not name may be null.
     pub batch: RecordBatch,
+    /// The rows of the whole table that come before it.
+    pub first_row: u64,
     /// Whether it is only a part, which may have no usable row.
     pub is_part: bool,
     /// Whether the report is to tell of matches and distances too.
@@ -59,15 +62,15 @@ pub struct JoinedColumn {
 impl Blockset {
     /// Whether a join could read each column of a table. The types in `table` do not matter.
     pub fn reads(&self, table: &Schema, options: &Options) -> Result<Vec<bool>, Error> {
-        let names: Vec<_> = table.fields().iter().map(|field| field.name().clone()).collect();
-        let (located_by, geometry) = (options.named_location(), geometry(table, options)?);
-        let mut offered = Location::offered_by(&names);
-        if wanted(&self.atlas.ground, options) == Wanted::Xy {
-            offered.sort_by_key(|location| !matches!(location, Location::Xy(..)));
-        }
-        // A pair of columns is taken whatever it holds.
-        let first_pair = offered.iter().position(|location| !matches!(location, Location::Single(_)));
-        offered.truncate(first_pair.map_or(usize::MAX, |nth| nth + 1));
+        let (names, located_by, geometry) =
+            (names_in(table), options.named_location(), geometry(table, options)?);
+        let chosen =
+            |holds_places| Location::find(&names, wanted(&self.atlas.ground, options), |_| holds_places).ok();
+        // Where the choice is the same whatever the single columns hold, they need not be read.
+        let offered = match [false, true].map(chosen) {
+            [Some(one), Some(other)] if one == other => vec![one],
+            _ => Location::offered_by(&names),
+        };
         let locates = |position: usize| match &geometry {
             _ if !located_by.is_empty() => false,
             Some((column, _)) => *column == position,
@@ -83,7 +86,7 @@ impl Blockset {
     /// Finds the columns to add. It gives up once `stop` is true.
     pub fn join(
         &self,
-        Frame { batch, is_part, is_logged }: &Frame,
+        Frame { batch, first_row, is_part, is_logged }: &Frame,
         options: &Options,
         labels: Labels,
         stop: &(dyn Fn() -> bool + Sync),
@@ -99,7 +102,8 @@ impl Blockset {
 
         type Part = (usize, Option<UInt32Array>, Vec<ArrayRef>);
         let answer = |(start, most): (usize, usize)| -> Result<Vec<Part>, Error> {
-            let (chunk, mut parts) = (Chunk::of_rows(schema, batch.columns(), start, most), Vec::new());
+            let (chunk, mut parts) =
+                (Chunk::of_rows(schema, batch.columns(), start, most).after(*first_row), Vec::new());
             // Counting `all` first, to find the pieces, is worth it only where they could be needed.
             let pace = match options.all && chunk.rows().saturating_mul(self.len()) > u32::MAX as usize {
                 true => Pace::Pieces(PIECE_ENTRIES),

@@ -3,7 +3,8 @@
 use arrow_array::RecordBatch;
 use nearblock::Answers;
 
-use super::{Blockset, POINTS, ROWS_PER_THREAD, on_threads, share_out};
+use super::threads::{ROWS_PER_THREAD, on_threads, share_out};
+use super::{Blockset, POINTS};
 use crate::chunk::Chunk;
 use crate::crs::Crs;
 use crate::error::InFile;
@@ -25,7 +26,7 @@ pub struct Found {
 }
 
 impl Blockset {
-    /// Answers rows that are in `options.points_crs`, or else in the blocks' CRS. `columns` are those
+    /// Answers rows that are lon/lat if `options.lon` is set, or in `options.points_crs`, or else in the blocks' CRS. `columns` are those
     /// that the options name. It gives up once `stop` is true.
     pub fn nearest(
         &self,
@@ -36,7 +37,11 @@ impl Blockset {
     ) -> Result<Found, Error> {
         let (ground, asker) =
             (&self.atlas.ground, &self.prepared(options, columns.schema_ref(), Labels::Deferred)?.asker);
-        let crs = options.points_crs.as_deref().map(Crs::new);
+        let crs = options
+            .points_crs
+            .as_deref()
+            .map(Crs::new)
+            .or_else(|| options.lon.as_ref().map(|_| Crs::wgs84()));
         let way =
             Way::new(crs.as_ref().or(ground.crs.as_ref()), ground, "the arrays").in_file(POINTS.as_ref())?;
         nearblock::Points::planar(x, y).map_err(Error::usage)?;

@@ -1,5 +1,5 @@
 //! The form in which blocks are stored: one Arrow stream of their columns and then their WKB, with
-//! the CRS and the like in its notes. Any change to it needs a new format number in the Python package.
+//! the CRS and the like in its notes. Any change to it needs a new [`Blockset::FORMAT`].
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,6 +22,9 @@ const EDGES: &str = "nearblock:edges";
 const EDGE_NAMES: [(Edges, &str); 2] = [(Edges::Geodesic, "geodesic"), (Edges::LooseHoles, "loose holes")];
 
 impl Blockset {
+    /// The number of the stored form. Every later release must read each one that was released.
+    pub const FORMAT: u32 = 1;
+
     /// The blocks and their own columns. The index is not in it.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
         self.write().in_file(BLOCKS.as_ref())
