@@ -46,7 +46,12 @@ def through_rust(binaries: Path, place: Place, folder: Path, options: str) -> It
     pd.DataFrame({"lon": sites.x, "lat": sites.y}).to_csv(folder / "sites.csv")
     variants = "indexed,rstar,geo-index,kiddo,shapely-inside-first"
     common = f"--blocks blocks.geojson --points sites.csv --variants {variants} --cell-seconds 0.1 --max-seconds 60"
-    command = [str(binaries / "nearblock-harness"), *f"{common} {options}".split(), "--python", sys.executable]
+    command = [
+        str(binaries / "nearblock-harness"),
+        *f"{common} {options}".split(),
+        "--python",
+        sys.executable,
+    ]
     subprocess.run([*command, "--out", "report"], cwd=folder, check=True, capture_output=True)
     cells = json.loads((folder / "report/results.json").read_text())["cells"]
     (folder / "report/results.json").unlink()

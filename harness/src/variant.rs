@@ -221,10 +221,10 @@ impl Variant {
                 (Engine::Rstar, _) => Ok(questions::rstar(workload, task)),
                 (Engine::Kiddo, _) => questions::kiddo(workload, task),
                 (_, AnyBlocks::Planar(blocks)) => {
-                    questions::indexed(Planar, &Index::with_isa(blocks, isa)?, task, is_parallel)
+                    questions::indexed(Planar, &Index::lazy(blocks, isa)?, task, is_parallel)
                 }
                 (_, AnyBlocks::Wgs84(blocks)) => {
-                    questions::indexed(Wgs84, &Index::with_isa(blocks, isa)?, task, is_parallel)
+                    questions::indexed(Wgs84, &Index::lazy(blocks, isa)?, task, is_parallel)
                 }
             };
         }

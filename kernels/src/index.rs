@@ -41,6 +41,9 @@ use crate::{BlockId, Blocks, Error, Isa, Kernel, Key, Planar, Points, Space};
 /// The most rows that are put in spatial order, or copied from strided columns, at once.
 const TILE_ROWS: usize = 1 << 19;
 
+/// So few cannot pass the limit when they are cut in pieces, and keep no call waiting for long.
+const MOST_LAZY_SEGMENTS: usize = 1 << 21;
+
 /// Finds the nearest block of any kind, on a plane or on WGS84. This is the kernel to use.
 ///
 /// Build it once and share it: it serves one point or a hundred million, from any number of
@@ -73,7 +76,7 @@ pub struct Index<S: Space = Planar>(Arc<Shared<S>>);
 struct Shared<S: Space> {
     blocks: Blocks<S>,
     cpu: Cpu,
-    search: AnySearch,
+    search: OnceLock<AnySearch>,
     /// What the other questions need is made when one is first prepared.
     geometry: OnceLock<Result<Arc<dyn Geometry>, Error>>,
     finder: OnceLock<Arc<dyn Finder>>,
@@ -100,9 +103,28 @@ impl<S: Space> Index<S> {
         Self::on(blocks.clone(), Cpu::new(isa)?)
     }
 
+    /// The same, but the plain query's part may wait for its first call, which other questions never make.
+    pub fn lazy(blocks: &Blocks<S>, isa: Isa) -> Result<Self, Error> {
+        match blocks.paths().segments() <= MOST_LAZY_SEGMENTS {
+            true => Ok(Self::with_search(blocks.clone(), Cpu::new(isa)?, OnceLock::new())),
+            false => Self::with_isa(blocks, isa),
+        }
+    }
+
     fn on(blocks: Blocks<S>, cpu: Cpu) -> Result<Self, Error> {
         let search = AnySearch::new(blocks.paths(), S::IS_PLANAR, cpu, Index::CACHE_BYTES)?;
-        Ok(Self(Arc::new(Shared { blocks, cpu, search, geometry: OnceLock::new(), finder: OnceLock::new() })))
+        Ok(Self::with_search(blocks, cpu, search.into()))
+    }
+
+    fn with_search(blocks: Blocks<S>, cpu: Cpu, search: OnceLock<AnySearch>) -> Self {
+        Self(Arc::new(Shared { blocks, cpu, search, geometry: OnceLock::new(), finder: OnceLock::new() }))
+    }
+
+    fn search(&self) -> &AnySearch {
+        self.0.search.get_or_init(|| {
+            AnySearch::new(self.0.blocks.paths(), S::IS_PLANAR, self.0.cpu, Index::CACHE_BYTES)
+                .expect("a lazy index is small")
+        })
     }
 
     /// An index whose plain query takes only `subset`, and measures to outlines if asked.
@@ -123,7 +145,7 @@ impl<S: Space> Index<S> {
         stop: Stop<'_>,
     ) -> Result<(), Error> {
         for_each_tile(points, blocks, distances, TILE_ROWS, |tile| {
-            self.0.search.answer(tile, max_distance, stop)
+            self.search().answer(tile, max_distance, stop)
         })
     }
 

@@ -89,7 +89,7 @@ def _kept(original: Any, convert: Callable[[], Taken], is_compact: bool) -> Any:
         return pd.Series(original.to_list(), dtype=object).array
     elif isinstance(original, list | tuple) or getattr(original, "dtype", None) == np.dtype(object):
         return _kept(
-            pd.Series(original, dtype=object).convert_dtypes(convert_floating=False).infer_objects(),
+            pd.Series(pd.array(pd.Series(original, dtype=object).to_numpy())),
             convert,
             is_compact,
         )

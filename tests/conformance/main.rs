@@ -76,6 +76,7 @@ const KERNELS: &[(&str, &[Isa], &[Test], Prepare)] = &[
     ("jit", PLAIN, SCANS, |blocks, rule, _| Ok(Box::new(Jit::new(blocks, rule)?))),
     ("simd", &Isa::ALL, SCANS, |blocks, rule, isa| Ok(Box::new(Simd::with_isa(blocks, rule, isa)?))),
     ("indexed", &Isa::ALL, &[], |blocks, _, isa| Ok(Box::new(Index::with_isa(blocks, isa)?))),
+    ("lazy", PLAIN, &[], |blocks, _, isa| Ok(Box::new(Index::lazy(blocks, isa)?))),
 ];
 
 fn main() {

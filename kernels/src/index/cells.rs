@@ -236,22 +236,26 @@ impl LazyCells {
     /// Fewer rows bring hardly any cell to its price.
     const FEWEST_ROWS: usize = 2_048;
 
-    /// Nor do they repay clearing the room for lists, until about three are in sight for each edge.
+    /// Nor do they repay clearing the room for lists, until they stand for about three for each edge.
     const ROWS_PER_EDGE: usize = 3;
     const ENOUGH_ROWS: usize = 1 << 17;
 
+    /// None are made until `sighted_per_edge` rows for each edge have come or are coming, or enough in all.
     #[inline(always)]
     pub fn get<const N: usize>(
         &self,
         group: &Group<N>,
         edges: usize,
+        sighted_per_edge: usize,
         make: impl FnOnce() -> Cells,
     ) -> Option<&Cells> {
         self.cells.get().or_else(|| {
             let seen = self.rows_seen.fetch_add(group.len, Relaxed) + group.len;
             let is_repaid = seen.saturating_mul(group.promise as usize) / WHOLE_ROW as usize
                 >= (Self::ROWS_PER_EDGE * edges).min(Self::ENOUGH_ROWS);
-            (edges > 0 && seen >= Self::FEWEST_ROWS && is_repaid).then(|| self.cells.get_or_init(make))
+            let is_dense = seen + group.left >= (sighted_per_edge * edges).min(Self::ENOUGH_ROWS);
+            (edges > 0 && seen >= Self::FEWEST_ROWS && is_repaid && is_dense)
+                .then(|| self.cells.get_or_init(make))
         })
     }
 }

@@ -37,7 +37,7 @@ pub(super) struct Chords<V> {
 
 impl<V: Vector<f64>> Chords<V> {
     #[inline(always)]
-    fn new(ends: Ends<V>) -> Self {
+    pub fn new(ends: Ends<V>) -> Self {
         let (a, b) = (Place::new(ends[0]), Place::new(ends[1]));
         Self { ends: [a.position_m, b.position_m], bow_m: bow_m(ends, a.parallel.cos) }
     }
@@ -69,38 +69,38 @@ pub(super) struct ChordScreen {
 
 impl ChordScreen {
     #[inline(always)]
-    pub fn new(view: &Viewpoint, within: f64) -> Self {
-        Self {
-            position: view.place.position_m,
-            reach: f64::INFINITY,
-            limit: with_error(within),
-            widest: f64::INFINITY,
-        }
+    pub fn new(position: [f64; 3], within: f64) -> Self {
+        Self { position, reach: f64::INFINITY, limit: with_error(within), widest: f64::INFINITY }
     }
 
-    /// Adds those of eight edges, numbered from `first`, that could yet win.
+    /// Takes in eight edges, and returns a chord that each is no nearer than.
     #[inline(always)]
-    pub fn admit<M: Machine>(
-        &mut self,
-        machine: M,
-        ends: Ends<M::F64>,
-        first: usize,
-        survivors: &mut Scratch,
-    ) {
-        let chords = Chords::new(ends);
+    pub fn floors<V: Vector<f64>>(&mut self, chords: &Chords<V>) -> V {
         let distances = chords.distance_m(self.position);
         self.reach = self.reach.lesser((distances + chords.bow_m).least());
         self.limit =
             self.limit.lesser(with_error(self.reach + curvature_window(self.reach.lesser(self.widest))));
-        let floors = distances - chords.bow_m;
-        for lane in set_lanes(floors.less_bits(machine.splat64(self.limit))) {
+        distances - chords.bow_m
+    }
+
+    /// The lanes whose edges could yet win.
+    #[inline(always)]
+    pub fn contenders<V: Vector<f64>>(&self, floors: V) -> impl Iterator<Item = usize> + use<V> {
+        set_lanes(floors.less_bits(floors.constant(self.limit)))
+    }
+
+    /// Adds those of eight edges, numbered from `first`, that could yet win.
+    #[inline(always)]
+    fn admit<V: Vector<f64>>(&mut self, ends: Ends<V>, first: usize, survivors: &mut Scratch) {
+        let floors = self.floors(&Chords::new(ends));
+        for lane in self.contenders(floors) {
             survivors.push((floors.to_array()[lane], (first + lane) as u32));
         }
     }
 
     /// Drops the edges that later ones ruled out, and those that only filled a vector.
     #[inline(always)]
-    pub fn keep_contenders(&self, edges: usize, survivors: &mut Scratch) {
+    fn keep_contenders(&self, edges: usize, survivors: &mut Scratch) {
         survivors.retain(|&(floor, id)| floor < self.limit && (id as usize) < edges);
     }
 }
@@ -252,7 +252,7 @@ impl Metric for Globe {
         survivors: &mut Scratch,
     ) -> Best {
         let view = Viewpoint::new(point);
-        let mut screen = ChordScreen { widest: FAR_M, ..ChordScreen::new(&view, within) };
+        let mut screen = ChordScreen { widest: FAR_M, ..ChordScreen::new(view.place.position_m, within) };
         survivors.clear();
         self.0.search_near(
             machine,
@@ -260,7 +260,7 @@ impl Metric for Globe {
             screen.limit * screen.limit,
             #[inline(always)]
             |leaf| {
-                screen.admit(machine, across_lanes(machine, &edges.leaves()[leaf]), leaf * LANES, survivors);
+                screen.admit(across_lanes(machine, &edges.leaves()[leaf]), leaf * LANES, survivors);
                 screen.limit * screen.limit
             },
         );

@@ -60,7 +60,7 @@ impl Interiors {
             )
         };
         let (mut unlisted, mut is_on_edge) = (group.rows(), [false; N]);
-        if let Some(cells) = self.cells.get(group, self.rings.len, make_cells) {
+        if let Some(cells) = self.cells.get(group, self.rings.len, 0, make_cells) {
             let slots = cells.locate_and_refine(group, 2, &mut |square, inherited, most| {
                 enter!(machine, self.split(machine, square, inherited, most))
             });

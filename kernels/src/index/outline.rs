@@ -17,6 +17,9 @@ use crate::isa::{Cpu, dispatch, enter};
 use crate::lanes::{LANES, Machine, Real, Vector, fill_lanes, prefetch};
 use crate::matches::Best;
 
+/// With fewer rows for each edge, lists made a call up to twice as slow, on city streets and country roads.
+const SIGHTED_PER_EDGE: usize = 7;
+
 /// Every line, point and ring of the blocks.
 #[derive(Debug)]
 pub(super) struct Outlines<G> {
@@ -86,7 +89,7 @@ impl<G: Metric> Outlines<G> {
             )
         };
         let mut unlisted = group.rows();
-        if let Some(cells) = self.cells.get(group, self.edges.len, make_cells) {
+        if let Some(cells) = self.cells.get(group, self.edges.len, SIGHTED_PER_EDGE, make_cells) {
             let slots = cells.locate_and_refine(group, 1, &mut |square, inherited, most_candidates| {
                 let source = (&self.metric, &self.edges);
                 enter!(machine, work.shortlister.split(machine, source, square, inherited, most_candidates))

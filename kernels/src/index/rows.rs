@@ -11,6 +11,8 @@ pub(super) struct Group<const N: usize> {
     /// How many quarters of a row each of these counts for in a cell's tally. A long call will bring
     /// more to the same places, and a call in spatial order gains little from lists.
     pub promise: u32,
+    /// The rows of the tile that are still to come.
+    pub left: usize,
     pub x: [f64; N],
     pub y: [f64; N],
     pub costs: [f64; N],
@@ -20,7 +22,15 @@ pub(super) struct Group<const N: usize> {
 impl<const N: usize> Group<N> {
     #[inline(always)]
     pub fn new() -> Self {
-        Self { len: 0, promise: WHOLE_ROW, x: [0.0; N], y: [0.0; N], costs: [0.0; N], blocks: [0; N] }
+        Self {
+            len: 0,
+            promise: WHOLE_ROW,
+            left: 0,
+            x: [0.0; N],
+            y: [0.0; N],
+            costs: [0.0; N],
+            blocks: [0; N],
+        }
     }
 
     #[inline(always)]

@@ -79,7 +79,7 @@ impl<G: Metric> Search<G> {
             }
             let (span, left) = (start..tile.x.len().min(start + N), tile.x.len() - start);
             let coming = span.end..tile.x.len().min(span.end + N);
-            group.len = span.len();
+            (group.len, group.left) = (span.len(), left);
             if order.is_empty() {
                 group.promise =
                     WHOLE_ROW * (1 + (PROMISE * left / (self.outlines.len() + 1)).min(MOST_PROMISE) as u32);
@@ -140,7 +140,7 @@ impl<G: Metric> Search<G> {
         for (rows, within) in rounds.into_iter().filter(|round| !round.0.is_empty()) {
             let is_whole = self.interiors.is_none();
             if !is_whole {
-                (rest.len, rest.promise) = (rows.len(), group.promise);
+                (rest.len, rest.promise, rest.left) = (rows.len(), group.promise, group.left);
                 rows.enumerate().for_each(|(at, row)| [rest.x[at], rest.y[at]] = group.point(row));
             }
             self.outlines.answer(machine, if is_whole { &mut *group } else { &mut *rest }, within, work);

@@ -121,3 +121,35 @@ fn without_padding(mut cell: &[u8]) -> &[u8] {
     }
     &cell[..cell.iter().rposition(|byte| !matches!(byte, b' ' | 0)).map_or(0, |last| last + 1)]
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::cast::AsArray;
+
+    /// Reads a file of one text field and one record.
+    fn read_text(cell: &[u8], code_page: Option<&str>) -> Result<String, String> {
+        let mut file = [0; 65];
+        file[..11].copy_from_slice(&[3, 126, 1, 1, 1, 0, 0, 0, 65, 0, cell.len() as u8 + 1]);
+        (file[32], file[43], file[48], file[64]) = (b'N', b'C', cell.len() as u8, b'\r');
+        let attributes = super::read(&[&file[..], b" ", cell].concat(), code_page, &|_| true);
+        let columns = attributes.map_err(|cause| cause.to_string())?.columns;
+        Ok(columns[0].1.as_string::<i32>().value(0).to_owned())
+    }
+
+    #[test]
+    fn text_is_in_the_stated_code_page() {
+        let cases: [(&[u8], _, _); 7] = [
+            (b"caf\xe9  ", None, "café"),
+            (b"caf\xc3\xa9", None, "café"),
+            (b"\xe4\xee\xec", Some("ANSI 1251"), "дом"),
+            (b"\xa4\xae\xac", Some("CP866"), "дом"),
+            (b"\xb3", Some("88592"), "ł"),
+            (b"\xc2\xb7", Some("936"), "路"),
+            (b"Oak", Some("OEM"), "Oak"),
+        ];
+        for (cell, code_page, expected) in cases {
+            assert_eq!(read_text(cell, code_page).as_deref(), Ok(expected));
+        }
+        assert!(read_text(b"caf\x82", Some("437")).unwrap_err().contains("code page `437`"));
+    }
+}

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use geo_types::Geometry;
-use nearblock::{Blocks, Index, Planar, Space, Wgs84};
+use nearblock::{Blocks, Index, Isa, Planar, Space, Wgs84};
 
 use super::ground::Ground;
 use crate::error::InFile;
@@ -47,5 +47,5 @@ fn indexed<S: Space>(
     wrap: fn(Index<S>) -> AnyIndex,
 ) -> Result<(AnyIndex, usize), nearblock::Error> {
     let blocks = Blocks::from_geometries(space, geometries.iter().map(Option::as_ref))?;
-    Ok((wrap(Index::new(&blocks)?), blocks.unusable()))
+    Ok((wrap(Index::lazy(&blocks, Isa::best())?), blocks.unusable()))
 }

@@ -3,7 +3,7 @@
 
 use super::ruler::Ruler;
 use super::shapes::Shapes;
-use crate::lanes::{LANES, Machine, Real, Vector, padded, prefetch};
+use crate::lanes::{LANES, Machine, Real, Vector, prefetch};
 use crate::query::{Batch, Slots};
 use crate::space::sealed::Range;
 use crate::{BlockId, Key};
@@ -33,10 +33,10 @@ impl Bundles {
     /// `parts` has the block of each part of each key, from the number 1.
     pub fn new<'a, G: Ruler<D>, const D: usize>(
         shapes: &Shapes<G, D>,
-        parts: impl Iterator<Item = &'a [u32]>,
+        parts: impl ExactSizeIterator<Item = &'a [u32]>,
     ) -> Self {
         let (mut all, mut blocks, mut edges) =
-            (Self { bundles: Vec::new(), starts: vec![0; 2] }, Vec::new(), Vec::new());
+            (Self { bundles: Vec::with_capacity(parts.len()), starts: vec![0; 2] }, Vec::new(), Vec::new());
         for parts in parts {
             blocks.clear();
             blocks.extend(parts.iter().take(MOST_EDGES + 1));
@@ -51,10 +51,15 @@ impl Bundles {
             );
             let is_few = parts.len().max(edges.len()) <= MOST_EDGES
                 && blocks.iter().all(|&block| shapes.areas_of(block).is_empty());
-            for edges in edges.chunks(LANES).filter(|_| is_few).map(padded::<_, LANES>) {
-                let ends = [0, 1]
-                    .map(|end| [0, 1].map(|axis| edges.map(|(edge, _)| shapes.edges[edge].0[end][axis])));
-                all.bundles.push(Bundle { ends, blocks: edges.map(|(_, block)| block) });
+            for edges in edges.chunks(LANES).filter(|_| is_few) {
+                let mut bundle = Bundle { ends: [[[0.0; LANES]; 2]; 2], blocks: [0; LANES] };
+                for lane in 0..LANES {
+                    let (edge, block) = edges[lane.min(edges.len() - 1)];
+                    let ([a, b], [to_a, to_b]) = (shapes.edges[edge].0, &mut bundle.ends);
+                    [to_a[0][lane], to_a[1][lane], to_b[0][lane], to_b[1][lane]] = [a[0], a[1], b[0], b[1]];
+                    bundle.blocks[lane] = block;
+                }
+                all.bundles.push(bundle);
             }
             all.starts.push(all.bundles.len() as u32);
         }

@@ -7,9 +7,18 @@ use crate::bounds::Bounds;
 use crate::index::edges::Edge;
 use crate::index::metric::Metric;
 use crate::index::tree::Boxes;
-use crate::lanes::{Machine, Real, Vector};
+use crate::lanes::{LANES, Machine, Real, Vector};
 use crate::matches::Best;
 use crate::segment::{Ends, Foot};
+
+/// Rows for which an edge may be out of their view's range.
+pub(super) struct Unsettled {
+    pub points: [[f64; LANES]; 2],
+    /// A bit for each lane that has such a row.
+    pub lanes: u8,
+    /// An edge that is farther may be missed.
+    pub within: [f64; LANES],
+}
 
 /// A metric whose boxes have `D` dimensions.
 ///
@@ -46,10 +55,9 @@ pub(super) trait Ruler<const D: usize>: Metric + Send + Sync + 'static {
         0
     }
 
-    /// The first of the nearest edges, in such a lane. It may miss one
-    /// that is farther than `within`.
-    fn nearest_unsettled<M: Machine>(_: M, _: &[Edge], _: [f64; 2], _within: f64) -> Best {
-        Best::NONE
+    /// The first of the nearest edges, for each row.
+    fn nearest_unsettled<M: Machine>(_: M, _: &[Edge], _: &Unsettled) -> [Best; LANES] {
+        [Best::NONE; LANES]
     }
 
     /// The deciding formula's distance between two places, at any range.

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::areas::Areas;
 use super::course::{Course, courses};
 use super::packet::Strip;
-use super::ruler::Ruler;
+use super::ruler::{Ruler, Unsettled};
 use crate::Error;
 use crate::blocks::{MAX_ITEMS, PathKind, Paths};
 use crate::index::edges::{Edge, Edges, gather_from};
@@ -147,7 +147,8 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
     ) -> M::F64 {
         let &Shape { block, edges, ref areas } = shape;
         let (mut costs, mut open) = (machine.splat64(f64::INFINITY), strip.lanes);
-        if edges.len() <= EDGES_PER_ROW * strip.len {
+        let is_together = edges.len() <= EDGES_PER_ROW * strip.len;
+        if is_together {
             costs = self.near_costs(machine, strip, edges);
             open &= G::unsettled(&strip.view, costs.lesser(most));
         }
@@ -155,14 +156,22 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
         if open == 0 && !may_hold {
             return costs;
         }
-        let (mut costs, most) = (costs.to_array(), most.to_array());
+        let (mut costs, most, mut unsettled) = (costs.to_array(), most.to_array(), 0);
         for lane in set_lanes(if may_hold { strip.lanes } else { open }) {
             let point = strip.point(lane);
             if may_hold && self.areas.hold(machine, areas.clone(), point) {
                 costs[lane] = 0.0;
             } else if open >> lane & 1 == 1 {
-                costs[lane] = self.nearest_edge(machine, block, point, most[lane]).cost;
+                match if is_together { None } else { self.nearest_settled(machine, block, point, most[lane]) }
+                {
+                    Some(best) => costs[lane] = best.cost,
+                    None => unsettled |= 1 << lane,
+                }
             }
+        }
+        if unsettled != 0 {
+            let best = Self::nearest_unsettled(machine, edges, strip.points, unsettled, most);
+            set_lanes(unsettled).for_each(|lane| costs[lane] = best[lane].cost);
         }
         machine.f64s(costs)
     }
@@ -234,28 +243,52 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
     /// The first of a block's nearest edges, by its place in the block. It may miss one that costs over `most`.
     #[inline(always)]
     pub fn nearest_edge<M: Machine>(&self, machine: M, block: u32, point: [f64; 2], most: f64) -> Best {
-        let (edges, mut best) = (&self.edges[self.edges_of(block)], Best::NONE);
-        if edges.len() <= MOST_SCANNED {
-            let view = G::near_view([machine.splat64(point[0]), machine.splat64(point[1])]);
-            for start in (0..edges.len()).step_by(LANES) {
-                let costs = G::near_cost(&view, gather_from(machine, edges, start));
-                let cost = costs.least();
-                let position = start as u32 + (!machine.splat64(cost).less_bits(costs)).trailing_zeros();
-                best = std::hint::select_unpredictable(cost < best.cost, Best { cost, position }, best);
-            }
-            if G::unsettled(&view, machine.splat64(best.cost.lesser(most))) == 0 {
-                return best;
-            }
+        if let Some(best) = self.nearest_settled(machine, block, point, most) {
+            return best;
         }
-        self.search_edges(machine, block, point, most.sqrt().next_up())
+        let points = [[point[0]; LANES], [point[1]; LANES]];
+        Self::nearest_unsettled(machine, &self.edges[self.edges_of(block)], points, 1, [most; LANES])[0]
+    }
+
+    /// `None` where an edge that is out of the view's range could be nearer.
+    #[inline(always)]
+    fn nearest_settled<M: Machine>(
+        &self,
+        machine: M,
+        block: u32,
+        point: [f64; 2],
+        most: f64,
+    ) -> Option<Best> {
+        let (edges, mut best) = (&self.edges[self.edges_of(block)], Best::NONE);
+        if edges.len() > MOST_SCANNED {
+            return Some(self.search_large(machine, block, point, most.sqrt().next_up()));
+        }
+        let view = G::near_view([machine.splat64(point[0]), machine.splat64(point[1])]);
+        for start in (0..edges.len()).step_by(LANES) {
+            let costs = G::near_cost(&view, gather_from(machine, edges, start));
+            let cost = costs.least();
+            let position = start as u32 + (!machine.splat64(cost).less_bits(costs)).trailing_zeros();
+            best = std::hint::select_unpredictable(cost < best.cost, Best { cost, position }, best);
+        }
+        (G::unsettled(&view, machine.splat64(best.cost.lesser(most))) == 0).then_some(best)
     }
 
     #[inline(never)]
-    fn search_edges<M: Machine>(&self, machine: M, block: u32, point: [f64; 2], within: f64) -> Best {
-        let edges = &self.edges[self.edges_of(block)];
-        let Ok(nth) = self.large.binary_search(&block) else {
-            return enter!(machine, G::nearest_unsettled(machine, edges, point, within));
-        };
+    fn nearest_unsettled<M: Machine>(
+        machine: M,
+        edges: &[Edge],
+        points: [[f64; LANES]; 2],
+        lanes: u8,
+        most: [f64; LANES],
+    ) -> [Best; LANES] {
+        let rows = Unsettled { points, lanes, within: most.map(|most| most.sqrt().next_up()) };
+        enter!(machine, G::nearest_unsettled(machine, edges, &rows))
+    }
+
+    #[inline(never)]
+    fn search_large<M: Machine>(&self, machine: M, block: u32, point: [f64; 2], within: f64) -> Best {
+        let (edges, nth) =
+            (&self.edges[self.edges_of(block)], self.large.partition_point(|&other| other < block));
         let (sorted, metric) = self.trees[nth].get_or_init(|| {
             let (ends, positions): (Vec<_>, Vec<_>) = edges.iter().map(|edge| edge.0).zip(0u32..).unzip();
             let sorted = Edges::new(&ends, &positions).expect("all blocks together have few enough edges");

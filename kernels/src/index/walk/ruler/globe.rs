@@ -1,14 +1,14 @@
-use super::Ruler;
+use super::{Ruler, Unsettled};
 use crate::bounds::Bounds;
 use crate::ellipsoid::{DEGREE, EQUATORIAL_RADIUS_M, GREATEST_RADIUS_M, Parallel, Place, difference3, dot3};
 use crate::geodesic::{ERROR_M, FlatMap, RELATIVE_ERROR, Viewpoint};
 use crate::index::anchor::Anchor;
 use crate::index::edges::{Edge, gather_from};
-use crate::index::globe::{ChordScreen, FAR_M, Globe};
+use crate::index::globe::{ChordScreen, Chords, FAR_M, Globe};
 use crate::index::metric::Metric;
 use crate::index::seams;
 use crate::index::tree::Boxes;
-use crate::lanes::{LANES, Machine, Real, Vector};
+use crate::lanes::{LANES, Machine, Real, Vector, set_lanes};
 use crate::matches::Best;
 use crate::segment::{Ends, Foot, dot};
 
@@ -98,18 +98,26 @@ impl Ruler<3> for Globe {
     }
 
     #[inline(always)]
-    fn nearest_unsettled<M: Machine>(machine: M, edges: &[Edge], point: [f64; 2], within: f64) -> Best {
-        let (view, mut best) = (Viewpoint::new(point), Best::NONE);
-        if let [only] = edges {
-            best.offer(view.distance_sq(only.0), 0);
-            return best;
-        }
-        let (mut screen, mut survivors) = (ChordScreen::new(&view, within), Vec::new());
+    fn nearest_unsettled<M: Machine>(machine: M, edges: &[Edge], rows: &Unsettled) -> [Best; LANES] {
+        let [x, y, z] = Place::new([machine.f64s(rows.points[0]), machine.f64s(rows.points[1])]).position_m;
+        let (x, y, z, mut best) = (x.to_array(), y.to_array(), z.to_array(), [Best::NONE; LANES]);
+        // The rows share the chords, and each decides only the edges that its screen lets through.
+        let mut screens: [_; LANES] =
+            std::array::from_fn(|row| ChordScreen::new([x[row], y[row], z[row]], rows.within[row]));
+        let mut floors = Vec::with_capacity(edges.len().div_ceil(LANES) * rows.lanes.count_ones() as usize);
         for start in (0..edges.len()).step_by(LANES) {
-            screen.admit(machine, gather_from(machine, edges, start), start, &mut survivors);
+            let chords = Chords::new(gather_from(machine, edges, start));
+            for row in set_lanes(rows.lanes) {
+                floors.push((row, start, screens[row].floors(&chords)));
+            }
         }
-        screen.keep_contenders(edges.len(), &mut survivors);
-        survivors.iter().for_each(|&(_, id)| best.offer(view.distance_sq(edges[id as usize].0), id));
+        for (row, start, floors) in floors {
+            for id in screens[row].contenders(floors).map(|lane| start + lane).filter(|&id| id < edges.len())
+            {
+                let view = Viewpoint::new([rows.points[0][row], rows.points[1][row]]);
+                best[row].offer(view.distance_sq(edges[id].0), id as u32);
+            }
+        }
         best
     }
 

@@ -1,0 +1,43 @@
+//! Any bytes as the points, the blocks, or a shapefile's attributes or CRS give a whole result or an error.
+
+#![no_main]
+
+use std::path::Path;
+
+use clap::Parser;
+use nearblock_tables::Join;
+
+#[derive(Parser)]
+struct Command {
+    #[command(flatten)]
+    join: Join,
+}
+
+/// The file that the bytes become, then the points, the blocks and the output.
+const ROLES: [[&str; 4]; 6] = [
+    ["given", "given", "one.csv", "out.csv"],
+    ["given", "given", "one.csv", "out.jsonl"],
+    ["given", "given", "one.csv", "out.parquet"],
+    ["given", "one.csv", "given", "out.csv"],
+    ["one.dbf", "one.csv", "one.shp", "out.csv"],
+    ["one.prj", "one.csv", "one.shp", "out.csv"],
+];
+
+fn write_fixed_files(folder: &Path) {
+    std::fs::write(folder.join("one.csv"), "name,lon,lat\nOak,11,45\n").unwrap();
+    let mut shapes = shapefile::ShapeWriter::new(std::fs::File::create(folder.join("one.shp")).unwrap());
+    shapes.write_shape(&shapefile::Point::new(11.0, 45.0)).unwrap();
+}
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let Some((&role, bytes)) = data.split_last() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let [given, points, blocks, output] =
+        ROLES[usize::from(role) % ROLES.len()].map(|name| folder.path().join(name).display().to_string());
+    write_fixed_files(folder.path());
+    std::fs::write(given, bytes).unwrap();
+
+    let words = ["join", &points, &blocks, "--threads=1", "--keep=name", "-o", &output];
+    let outcome = Command::parse_from(words).join.run(&|_| true);
+    assert_eq!(outcome.is_ok(), Path::new(&output).exists());
+});
