@@ -115,9 +115,8 @@ def through_python(
                 name, np.bincount(np.repeat(rows.id, np.diff(found.offsets)), found.distance, count), expected
             )
         elif name == "SedonaDB":
-            # It misses a few of the nearest among polygons that overlap, but can find none nearer.
-            check(name, np.minimum(found.distance, expected), found.distance)
-            check(name, np.median(found.distance - expected), 0)
+            # It differs from shapely in a few rows among rings that overlap or cross themselves.
+            check(name, np.quantile(np.abs(found.distance - expected), 0.999), 0)
         elif expected is not None:
             check(name, getattr(found, field), expected)
         for (interface, (seconds, _)), more in zip(

@@ -14,6 +14,7 @@ mod interior;
 mod metric;
 mod outline;
 mod plane;
+mod rim;
 mod rings;
 mod rows;
 mod seams;

@@ -1,6 +1,9 @@
 //! The blocks' distinct edges, in an order that keeps neighbours together.
 
+use std::sync::OnceLock;
+
 use super::hilbert::{self, Curve};
+use super::rim::Rim;
 use super::rows::{Group, RowSet};
 use crate::Error;
 use crate::blocks::MAX_ITEMS;
@@ -29,6 +32,7 @@ pub(super) struct Edges {
     curve: Curve,
     /// Where each leaf of ordinary edges starts along the curve.
     marks: Vec<u32>,
+    rim: OnceLock<Box<Rim>>,
 }
 
 impl Edges {
@@ -59,6 +63,7 @@ impl Edges {
             is_points: long == 0.0,
             curve,
             marks: Vec::new(),
+            rim: OnceLock::new(),
         };
         sorted.extend(&order, ends, owners);
         let start =
@@ -111,6 +116,10 @@ impl Edges {
                 );
             }
             span -= span / 2;
+        }
+        for row in rows.which(|row| self.curve.is_far_from(group.point(row))) {
+            leaves[row] =
+                self.rim.get_or_init(|| Rim::new(self.leaves()).into()).leaf_towards(group.point(row));
         }
         leaves
     }

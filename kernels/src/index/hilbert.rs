@@ -52,6 +52,15 @@ pub(super) struct Curve {
 impl Curve {
     const LAST_CELL: f64 = 65_535.0;
 
+    /// Whether a place is over half a side outside the square.
+    #[inline(always)]
+    pub fn is_far_from(&self, place: [f64; 2]) -> bool {
+        let is_far = |axis: usize| {
+            ((place[axis] - self.corner[axis]) * self.scale - 0.5 * Self::LAST_CELL).abs() > Self::LAST_CELL
+        };
+        is_far(0) | is_far(1)
+    }
+
     /// The first `8 * steps` bits of a place's position along it, or of the nearest place's in the square.
     #[inline(always)]
     pub fn position(&self, place: [f64; 2], steps: u32) -> u32 {

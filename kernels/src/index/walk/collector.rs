@@ -3,8 +3,11 @@
 use crate::lanes::{LANES, Machine, Real, Vector};
 use crate::query::Take;
 
-/// Up to this many blocks are kept in order across the lanes. More are sorted a row at a time.
-const MOST_IN_LANES: usize = 48;
+/// Up to this many blocks are kept in order as they come. More are sorted at the end.
+const MOST_INSERTED: usize = 48;
+
+/// The same for `all`, which gains no cutoff from the order. Lists of 50 took a third less time than with 48.
+const MOST_INSERTED_OF_ALL: usize = 4;
 
 /// For each row, a block and its cost; infinite where there is none.
 #[derive(Clone, Copy)]
@@ -78,9 +81,10 @@ impl<M: Machine> Collector<M> {
             self.cutoffs.if_less(costs, machine.splat64(f64::INFINITY), costs),
             machine.splat64(block.into()),
         );
-        if self.ranks.len() < most.min(MOST_IN_LANES) && self.is_sorted {
+        let inserted = if self.take == Take::All { MOST_INSERTED_OF_ALL } else { most.min(MOST_INSERTED) };
+        if self.ranks.len() < inserted && self.is_sorted {
             self.ranks.push(Rank::NONE);
-        } else if most > MOST_IN_LANES {
+        } else if most > inserted {
             self.ranks.push(Rank { costs: costs.to_array(), blocks: block.to_array() });
             self.is_sorted = false;
             let is_due = self.ranks.len() >= self.next_review;
@@ -98,7 +102,16 @@ impl<M: Machine> Collector<M> {
     /// Ends the search. Each row's blocks come best first, and end at an infinite cost.
     #[inline(always)]
     pub fn ranks(&mut self) -> &mut [Rank] {
-        if !self.is_sorted {
+        if self.is_sorted {
+            return &mut self.ranks;
+        }
+        let taken = |rank: &Rank| rank.costs.iter().filter(|&&cost| cost < f64::INFINITY).count();
+        let (len, entries) = (self.ranks.len(), self.ranks.iter().map(taken).sum::<usize>());
+        // A network takes about `len * log² / 4` steps however full the lanes are, and a sort `log` for each entry.
+        if self.take == Take::All && 4 * entries >= len * len.ilog2() as usize {
+            sort_across_lanes(self.machine, &mut self.ranks);
+            while self.ranks.pop_if(|rank| taken(rank) == 0).is_some() {}
+        } else {
             self.compact(true);
         }
         &mut self.ranks
@@ -173,4 +186,65 @@ fn insert<M: Machine>(machine: M, ranks: &mut [Rank], costs: M::F64, block: M::F
         at -= 1;
     }
     ranks[at] = Rank { costs: rising_costs.to_array(), blocks: rising_blocks.to_array() };
+}
+
+/// Batcher's merge exchange, which makes the same comparisons in every lane.
+#[inline(always)]
+fn sort_across_lanes<M: Machine>(machine: M, ranks: &mut [Rank]) {
+    let (first, last) = (machine.splat64(-1.0), machine.splat64(f64::MAX));
+    let top = ranks.len().next_power_of_two() / 2;
+    let mut bit = top;
+    while bit > 0 {
+        let (mut span, mut side, mut gap) = (top, 0, bit);
+        loop {
+            // Every place whose `bit` is `side`.
+            let mut low = side;
+            while low + gap < ranks.len() {
+                let [costs, blocks] = [machine.f64s(ranks[low].costs), machine.f64s(ranks[low].blocks)];
+                let [later_costs, later_blocks] =
+                    [machine.f64s(ranks[low + gap].costs), machine.f64s(ranks[low + gap].blocks)];
+                let standing =
+                    later_costs.if_less(costs, first, costs.if_less(later_costs, last, later_blocks));
+                ranks[low] = Rank {
+                    costs: costs.lesser(later_costs).to_array(),
+                    blocks: standing.if_less(blocks, later_blocks, blocks).to_array(),
+                };
+                ranks[low + gap] = Rank {
+                    costs: costs.greater(later_costs).to_array(),
+                    blocks: standing.if_less(blocks, blocks, later_blocks).to_array(),
+                };
+                low = ((low | bit) + 1) & !bit | side;
+            }
+            if span == bit {
+                break;
+            }
+            (gap, span, side) = (span - bit, span / 2, bit);
+        }
+        bit /= 2;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lanes::Portable;
+
+    #[test]
+    fn lists_of_every_length_come_out_by_cost_and_then_by_block() {
+        for len in 0..140 {
+            let cost = |block: u32, lane: usize| f64::from((block * 31 + len) % (3 + 7 * lane as u32));
+            let mut collector = Collector::new(Portable, Take::All);
+            collector.start(Portable.splat64(40.0));
+            for block in (0..len).rev() {
+                collector.offer(Portable.f64s(std::array::from_fn(|lane| cost(block, lane))), block);
+            }
+            let ranks = collector.ranks();
+            for lane in 0..LANES {
+                let mut expected: Vec<_> = (0..len).filter(|&block| cost(block, lane) <= 40.0).collect();
+                expected.sort_by_key(|&block| cost(block, lane) as u32);
+                let found = ranks.iter().take_while(|rank| rank.costs[lane].is_finite());
+                assert!(found.map(|rank| rank.blocks[lane] as u32).eq(expected), "len={len} lane={lane}");
+            }
+        }
+    }
 }
