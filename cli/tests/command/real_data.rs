@@ -156,10 +156,10 @@ fn csv_spectrum_cells_come_through() {
         }
         let desk = Desk::new().with("points.csv", &text);
         desk.ok("join points.csv streets.geojson -o out.jsonl");
-        let expected: serde_json::Value = serde_json::from_slice(
-            &std::fs::read(data(&format!("formats/csv-spectrum/json/{name}.json"))).unwrap(),
-        )
-        .unwrap();
+        let json = std::fs::read_to_string(data(&format!("formats/csv-spectrum/json/{name}.json"))).unwrap();
+        // Git has taken the carriage returns out of some copies of the CSV files.
+        let json = if text.contains('\r') { json } else { json.replace("\\r\\n", "\\n") };
+        let expected: serde_json::Value = serde_json::from_str(&json).unwrap();
         // One expectation is a bare object, whose phone number is not its CSV's.
         let Some(expected) = expected.as_array() else { continue };
         let written = desk.read("out.jsonl");
