@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import json
 import logging
 
 import geopandas as gpd
@@ -8,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import shapely
 from nearblock import Index, UnusableRowsWarning
 
 QUESTIONS = [
@@ -241,3 +243,24 @@ def test_columns_of_rare_types_pass_through(index):
     assert index.join(pa.table(frame.select("lon", "lat", "text")), k=2)["text"].to_pylist() == ["a", "a"]
     with pytest.raises(ValueError, match="several columns are called `lon`"):
         index.join(pd.DataFrame([[11, 12, 45]], columns=["lon", "lon", "lat"]))
+
+
+def with_geoarrow(values, name, **about):
+    notes = {
+        "ARROW:extension:name": name,
+        "ARROW:extension:metadata": json.dumps({"crs": "OGC:CRS84", **about}),
+    }
+    return pa.table([values], schema=pa.schema([pa.field("geometry", values.type, metadata=notes)]))
+
+
+def test_interleaved_points_survive_polars(index):
+    places = pa.array([[11.001, 45.0001]], pa.list_(pa.field("xy", pa.float64()), 2))
+    joined = index.join(pl.from_arrow(with_geoarrow(places, "geoarrow.point")))
+    assert joined["near_distance"].to_list() == pytest.approx([11.113], abs=1e-3)
+
+
+@pytest.mark.parametrize("edges", ["spherical", "karney", "vincenty"])
+def test_every_name_for_geodesic_edges_bends_them(edges):
+    line = pa.array([shapely.LineString([(-60, 50), (60, 50)]).wkb])
+    found = Index(with_geoarrow(line, "geoarrow.wkb", edges=edges)).nearest(lon=0, lat=50)
+    assert found.distance == pytest.approx(1_923_000, rel=1e-3)

@@ -14,7 +14,8 @@ use geo_types::Geometry;
 use crate::cells::Cells;
 use crate::error::{Fault, listed};
 use crate::layer::geoparquet;
-use crate::location::{self, Column, Table};
+use crate::location::{Column, Table};
+use crate::numbers::{parse_column, parse_value, refuse_thousands};
 use crate::{Error, Location};
 
 /// A note in the schema of arrays that were read from a file with semicolons.
@@ -194,8 +195,8 @@ impl Chunk {
     /// Any column as numbers.
     pub fn numbers(&self, column: &Column) -> Result<Vec<f64>, Fault> {
         let parse = || {
-            location::refuse_thousands(self, column.position)?;
-            location::numbers(self, column, |text| location::parse_value(text, self.has_decimal_commas()))
+            refuse_thousands(self, column.position)?;
+            parse_column(self, column, |text| parse_value(text, self.has_decimal_commas()))
         };
         self.typed_numbers(column.position)?.map_or_else(parse, Ok)
     }
@@ -209,7 +210,8 @@ impl Chunk {
                 None => location.read(self),
             },
             (Body::Arrays { columns, .. }, [only])
-                if geoparquet::is_geometry(columns[only.position].data_type()) =>
+                if geoparquet::is_geometry(columns[only.position].data_type())
+                    || self.schema.field(only.position).extension_type_name() == Some("geoarrow.point") =>
             {
                 if let Some(axes) = geoparquet::axes(&columns[only.position]) {
                     return Ok(axes);

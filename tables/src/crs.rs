@@ -73,10 +73,12 @@ impl Crs {
             Some(None) => Err("the code is not known".to_owned()),
             None => Err("it is not an EPSG code, WKT or a PROJ string".to_owned()),
         };
+        let described = known.flatten().map_or(text, |known| known.wkt);
+        let definition = definition.map(|definition| wkt::with_axes(definition, described));
         let is_geographic = definition
             .as_ref()
             .map_or(text.starts_with("GEOG"), |known| known.contains("longlat") || known.contains("latlong"));
-        let proj = match is_geographic && wkt::is_in_grads(known.flatten().map_or(text, |known| known.wkt)) {
+        let proj = match is_geographic && wkt::is_in_grads(described) {
             true => Err("it is in grads, not degrees".to_owned()),
             false => definition.clone().and_then(|definition| open(&definition, is_geographic)),
         };

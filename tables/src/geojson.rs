@@ -37,7 +37,15 @@ struct Collection<'a> {
 struct Feature<'a> {
     #[serde(borrow)]
     properties: Option<&'a RawValue>,
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
     geometry: Option<Shape>,
+}
+
+/// What a feature has beside its geometry, as JSON.
+pub(crate) struct Members<'a> {
+    pub properties: &'a str,
+    pub id: Option<&'a str>,
 }
 
 /// Not the `geojson` crate's type, which refuses a whole file over one empty point or null number.
@@ -64,12 +72,14 @@ pub fn read_blocks(path: &Path) -> Result<BlockFile, Error> {
     parse(&String::from_utf8_lossy(&bytes)).map(|(file, _)| file).in_file(path)
 }
 
-/// Also returns each feature's properties, as JSON.
-pub(crate) fn parse(text: &str) -> Result<(BlockFile, Vec<&str>), Fault> {
+pub(crate) fn parse(text: &str) -> Result<(BlockFile, Vec<Members<'_>>), Fault> {
     let collection: Collection<'_> =
         serde_json::from_str(text).map_err(|cause| format!("not a GeoJSON FeatureCollection: {cause}"))?;
-    let properties =
-        collection.features.iter().map(|feature| feature.properties.map_or("{}", RawValue::get)).collect();
+    let members = collection.features.iter().map(|feature| Members {
+        properties: feature.properties.map_or("{}", RawValue::get),
+        id: feature.id.map(RawValue::get),
+    });
+    let members = members.collect();
     let geometries = collection.features.into_iter().enumerate().map(|(block, feature)| {
         (feature.geometry.map(Shape::into_geometry).transpose())
             .map_err(|_| format!("feature {block}: a position has fewer than two numbers"))
@@ -81,7 +91,7 @@ pub(crate) fn parse(text: &str) -> Result<(BlockFile, Vec<&str>), Fault> {
         geometries: geometries.collect::<Result<_, _>>()?,
         other_crs: (!is_wgs84).then_some(name),
     };
-    Ok((file, properties))
+    Ok((file, members))
 }
 
 impl From<&Geometry> for Shape {

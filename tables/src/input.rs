@@ -280,7 +280,8 @@ fn with_wkt(layer: &Layer) -> Result<(Schema, Vec<ArrayRef>), Fault> {
     while fields.iter().any(|field| *field.name() == name) {
         name.push('_');
     }
-    fields.push(Field::new(name, DataType::Utf8, true).into());
+    let notes = layer.crs.as_ref().map(geoparquet::notes_for_wkt).unwrap_or_default();
+    fields.push(Field::new(name, DataType::Utf8, true).with_metadata(notes).into());
     columns
         .push(Arc::new(layer.geometries.iter().enumerate().map(text).collect::<Result<StringArray, _>>()?));
     Ok((Schema::new(fields), columns))

@@ -4,28 +4,27 @@ mod dbf;
 mod geopackage;
 pub(crate) mod geoparquet;
 mod shapefile;
+mod well_known;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, GenericBinaryArray, OffsetSizeTrait};
+use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, Schema};
-use geo_traits::to_geo::ToGeoGeometry;
 use geo_types::{Geometry, Point};
 use tempfile::NamedTempFile;
-use wkt::TryFromWkt;
 
 use crate::chunk::{Body, Chunk};
 use crate::crs::Crs;
 use crate::error::{Fault, InFile, listed};
-use crate::location::{Table, first_place, is_missing, is_wkt, parse_place};
+use crate::location::{Table, first_place, is_wkt, parse_place};
+use crate::numbers::is_missing;
 use crate::pipeline::guarded;
 use crate::records::Text;
 use crate::source::{Format, Source};
 use crate::{Error, Location, Options, Wanted, delimited, geojson, json};
-
-/// Collections inside collections, past which a geometry is refused.
-const MOST_NESTING: usize = 32;
+use well_known::from_wkt;
+pub(crate) use well_known::{from_wkb, to_wkb};
 
 pub(crate) struct Layer {
     /// `None` where a feature has none.
@@ -120,18 +119,22 @@ impl Layer {
 
     fn from_geojson(bytes: Vec<u8>) -> Result<Self, Fault> {
         let text = String::from_utf8(bytes).map_err(|_| "the text is not UTF-8")?;
-        let (file, properties) = geojson::parse(&text)?;
-        // JSON has line breaks only as padding.
-        let lines = properties.iter().flat_map(|object| {
-            object.bytes().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }).chain(*b"\n")
-        });
-        let table = json_table(Text { bytes: lines.collect(), first_line: 0 })
-            .map_err(|cause| cause.to_string().replacen("line", "the properties of feature", 1))?;
-        let columns =
-            (0..table.schema.fields().len()).map(|column| table.array(column)).collect::<Result<_, _>>()?;
+        let (file, members) = geojson::parse(&text)?;
+        let mut tables = vec![objects_table(members.iter().map(|members| members.properties))?];
+        if members.iter().any(|members| members.id.is_some()) && tables[0].schema.index_of("id").is_err() {
+            let ids = members.iter().map(|members| format!("{{\"id\":{}}}", members.id.unwrap_or("null")));
+            tables.push(objects_table(ids)?);
+        }
+        let (mut fields, mut columns) = (Vec::new(), Vec::new());
+        for table in &tables {
+            for (column, field) in table.schema.fields().iter().enumerate() {
+                fields.push(field.clone());
+                columns.push(table.array(column)?);
+            }
+        }
         Ok(Self {
             crs: Some(file.other_crs.as_deref().map_or_else(Crs::wgs84, Crs::new)),
-            table: Chunk::of_arrays(table.schema, columns, file.geometries.len(), 0),
+            table: Chunk::of_arrays(Schema::new(fields).into(), columns, file.geometries.len(), 0),
             geometries: file.geometries,
             edges: Edges::Straight,
             is_geocoded: false,
@@ -176,34 +179,6 @@ impl Layer {
     }
 }
 
-fn from_wkt(text: &str) -> Result<Geometry, Fault> {
-    let mut depths = text.bytes().scan(0, |depth, byte| {
-        *depth += i32::from(byte == b'(') - i32::from(byte == b')');
-        Some(*depth)
-    });
-    if depths.any(|depth| depth > MOST_NESTING as i32) {
-        return Err("it nests too deep".into());
-    }
-    Ok(Geometry::try_from_wkt_str(text).map_err(|cause| cause.to_string())?)
-}
-
-/// `None` for an empty point.
-pub(crate) fn from_wkb(bytes: &[u8]) -> Result<Option<Geometry>, Fault> {
-    Ok(wkb::reader::read_wkb(bytes)
-        .map_err(|cause| format!("the geometry is not WKB: {cause}"))?
-        .try_to_geometry())
-}
-
-pub(crate) fn to_wkb<O: OffsetSizeTrait>(
-    geometries: &[Option<Geometry>],
-) -> Result<GenericBinaryArray<O>, Fault> {
-    let wkb = |geometry: &Geometry| {
-        let mut bytes = Vec::new();
-        wkb::writer::write_geometry(&mut bytes, geometry, &Default::default()).map(|()| bytes)
-    };
-    Ok(geometries.iter().map(|geometry| geometry.as_ref().map(wkb).transpose()).collect::<Result<_, _>>()?)
-}
-
 pub(crate) fn text_schema(names: &[String]) -> Schema {
     Schema::new(names.iter().map(|name| Field::new(name, DataType::Utf8, true)).collect::<Vec<_>>())
 }
@@ -212,6 +187,20 @@ fn json_table(text: Text) -> Result<Chunk, Fault> {
     let mut keys = json::Keys::default();
     keys.learn(&text)?;
     Ok(Chunk { schema: keys.schema().into(), body: Body::Cells(keys.parse(text, &|_| Ok(()))?) })
+}
+
+/// A row for each feature's JSON object.
+fn objects_table(objects: impl Iterator<Item = impl AsRef<str>>) -> Result<Chunk, Fault> {
+    let mut bytes = Vec::new();
+    for object in objects {
+        // JSON has line breaks only as padding.
+        bytes.extend(
+            object.as_ref().bytes().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }),
+        );
+        bytes.push(b'\n');
+    }
+    json_table(Text { bytes, first_line: 0 })
+        .map_err(|cause| cause.to_string().replacen("line", "the properties of feature", 1).into())
 }
 
 pub(crate) fn table_of(columns: Vec<(String, ArrayRef)>, len: usize) -> Chunk {

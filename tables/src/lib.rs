@@ -13,6 +13,7 @@ mod delimited;
 mod error;
 mod geojson;
 mod location;
+mod numbers;
 mod points;
 mod records;
 mod source;

@@ -7,11 +7,11 @@ use std::str::FromStr;
 use wkt::Wkt;
 
 use crate::error::{Fault, listed};
+use crate::numbers::{is_missing, parse_column, parse_number};
 
 const LON_NAMES: [&str; 4] = ["longitude", "lon", "lng", "long"];
 const LAT_NAMES: [&str; 2] = ["latitude", "lat"];
 const SINGLE_NAMES: [&str; 7] = ["location", "geometry", "geom", "the_geom", "wkt", "point", "coordinates"];
-const MISSING_WORDS: [&str; 7] = ["", "na", "n/a", "#n/a", "null", "none", "\\n"];
 const WKT_WORDS: [&str; 5] = ["POINT", "LINESTRING", "POLYGON", "MULTI", "GEOMETRYCOLLECTION"];
 
 /// The first rows, in which a single column must show a place to be taken for the location.
@@ -110,7 +110,7 @@ impl Location {
                 // Degrees have no thousands.
                 let allows_comma = table.has_decimal_commas() || matches!(self, Self::LonLat(..));
                 let parse = |text: &str| parse_number(text, allows_comma);
-                Ok([numbers(table, x, parse)?, numbers(table, y, parse)?])
+                Ok([parse_column(table, x, parse)?, parse_column(table, y, parse)?])
             }
             Self::Single(column) => {
                 let place = |row| {
@@ -138,66 +138,10 @@ impl fmt::Display for Location {
     }
 }
 
-/// NaN where a cell is blank.
-pub(crate) fn numbers(
-    table: &impl Table,
-    column: &Column,
-    parse: impl Fn(&str) -> Option<f64>,
-) -> Result<Vec<f64>, Fault> {
-    let mut numbers = Vec::with_capacity(table.rows());
-    for row in 0..table.rows() {
-        let text = table.value(row, column.position)?.unwrap_or_default();
-        let cause = || format!("`{text:.60}` in column `{}` is not a number", column.name);
-        numbers.push(parse(&text).ok_or_else(|| table.fault(row, cause()))?);
-    }
-    Ok(numbers)
-}
-
-/// Beside `2,5`, a cell `1.234` may well be over a thousand.
-pub(crate) fn refuse_thousands(table: &impl Table, column: usize) -> Result<(), Fault> {
-    let find = |test: fn(&str) -> bool| {
-        let is_number = |text: &Cow<'_, str>| test(text) && parse_number(text, true).is_some();
-        (0..table.rows()).find_map(|row| Some((row, table.value(row, column).ok()?.filter(is_number)?)))
-    };
-    let could_be_grouped = |text: &str| {
-        let parts = text.trim_start_matches('-').split_once('.');
-        parts.is_some_and(|(whole, rest)| (1..4).contains(&whole.len()) && whole != "0" && rest.len() == 3)
-    };
-    match table.has_decimal_commas().then(|| find(could_be_grouped).zip(find(|text| text.contains(',')))) {
-        Some(Some(((row, grouped), (_, decimal)))) => Err(table.fault(
-            row,
-            format!("`{grouped}` could have a thousands mark, since the column also has `{decimal}`"),
-        )),
-        _ => Ok(()),
-    }
-}
-
 /// The first of a column's first rows that is a place, or blank if the table has no other rows.
 pub(crate) fn first_place(table: &impl Table, column: usize) -> Option<Cow<'_, str>> {
     let mut values = (0..table.rows().min(TRIED_ROWS)).filter_map(|row| table.value(row, column).ok()?);
     values.find(|value| is_place(value)).or_else(|| (table.rows() == 0).then(Cow::default))
-}
-
-pub(crate) fn is_missing(text: &str) -> bool {
-    MISSING_WORDS.iter().any(|word| text.trim().eq_ignore_ascii_case(word))
-}
-
-#[inline]
-pub(crate) fn parse_number(text: &str, allows_comma: bool) -> Option<f64> {
-    text.parse().ok().or_else(|| {
-        let plain = text.trim().replace('\u{2212}', "-");
-        if is_missing(text) {
-            Some(f64::NAN)
-        } else {
-            plain.replacen(',', ".", allows_comma.into()).parse().ok()
-        }
-    })
-}
-
-/// Only in a location is a word such as `NA` taken for a blank.
-pub(crate) fn parse_value(text: &str, allows_comma: bool) -> Option<f64> {
-    parse_number(text, allows_comma)
-        .filter(|number| !number.is_nan() || !is_missing(text) || text.trim().is_empty())
 }
 
 pub(crate) fn is_wkt(text: &str) -> bool {

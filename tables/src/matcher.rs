@@ -5,7 +5,7 @@ pub(crate) mod atlas;
 pub(crate) mod ground;
 pub(crate) mod locator;
 mod pairing;
-mod tracer;
+pub(crate) mod tracer;
 mod values;
 pub(crate) mod way;
 

@@ -118,15 +118,20 @@ fn text_format(head: &[u8]) -> Format {
     #[derive(serde::Deserialize)]
     struct First {
         r#type: Option<serde_json::Value>,
+        geometry: Option<serde_json::Value>,
     }
     if !head.trim_ascii_start().starts_with(b"{") {
         return Format::Delimited;
     }
-    let is_collection = match serde_json::Deserializer::from_slice(head).into_iter::<First>().next() {
-        Some(Ok(first)) => first.r#type.is_some_and(|name| name == "FeatureCollection"),
+    let is_geojson = match serde_json::Deserializer::from_slice(head).into_iter::<First>().next() {
+        // Bare features are not rows either, and are refused as GeoJSON.
+        Some(Ok(First { r#type, geometry })) => r#type.is_some_and(|name| {
+            name == "FeatureCollection"
+                || (name == "Feature" && geometry.is_some_and(|shape| shape.is_object()))
+        }),
         _ => [&b"\"FeatureCollection\""[..], b"\"features\""]
             .iter()
             .any(|word| memchr::memmem::find(head, word).is_some()),
     };
-    if is_collection { Format::GeoJson } else { Format::JsonLines }
+    if is_geojson { Format::GeoJson } else { Format::JsonLines }
 }

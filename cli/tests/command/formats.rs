@@ -167,3 +167,17 @@ fn json_numbers_keep_their_digits_in_csv() {
     desk.ok("join rows.jsonl streets.geojson -o out.csv");
     assert!(desk.read("out.csv").contains("\n10,0,1.50,0,0.0\n10.001,0,2,"));
 }
+
+#[test]
+fn a_features_id_is_a_column_unless_a_property_has_that_name() {
+    for (properties, expected) in [("{}", "way/7"), (r#"{"id":8}"#, "8")] {
+        let feature = format!(
+            r#"{{"type":"Feature","id":"way/7","properties":{properties},"geometry":{{"type":"Point","coordinates":[10,0]}}}}"#
+        );
+        let desk =
+            Desk::new().with("all", format!(r#"{{"type":"FeatureCollection","features":[{feature}]}}"#));
+        let ran = desk.ok("join all all --keep id");
+        assert_eq!([ran.column("id"), ran.column("near_id")], [expected; 2]);
+        desk.with("one", feature).fails("join all one", 1, "not a GeoJSON FeatureCollection");
+    }
+}

@@ -141,3 +141,35 @@ fn a_block_at_zero_is_a_failed_geocode_too() {
     let block = |option: &str| desk.ok(&format!("join points.csv stops.csv {option}")).column("near_block");
     assert_eq!(["", "--keep-zero"].map(block), ["1", "0"]);
 }
+
+/// The two codes give one place as south and west, and as east and north.
+#[test]
+fn krovak_maps_count_in_their_own_directions() {
+    let distance = |code: u16, block: &str| {
+        let desk = Desk::new().with("a.csv", "lon,lat\n14.42,50.087").with("b.csv", format!("x,y\n{block}"));
+        desk.ok(&format!("join a.csv b.csv --within 500 --blocks-crs {code}")).column("near_distance")
+    };
+    let expected = distance(5514, "-742900,-1043000");
+    assert!(!expected.is_empty() && distance(5513, "1043000,742900") == expected);
+}
+
+#[test]
+fn a_layers_points_keep_their_crs_in_parquet() {
+    let points = r#"{"type":"FeatureCollection","crs":{"properties":{"name":"EPSG:32632"}},"features":[
+        {"properties":{},"geometry":{"type":"Point","coordinates":[500000,5000000]}}]}"#;
+    let desk = Desk::new().with("points.geojson", points).with("stops.csv", "x,y\n28000,5017000");
+    desk.ok("join points.geojson streets.geojson -o step.parquet");
+    let distance = |points: &str| {
+        desk.ok(&format!("join {points} stops.csv --blocks-crs 32633 --prefix b_")).column("b_distance")
+    };
+    assert_eq!(distance("step.parquet"), distance("points.geojson"));
+}
+
+#[test]
+fn a_map_of_a_polygon_over_half_the_globe_wide_holds_the_same_points() {
+    let desk = Desk::new()
+        .with("points.csv", "lon,lat\n10,5\n170,5")
+        .with("wide.csv", "wkt\n\"POLYGON((-11e6 -2e6,11e6 -2e6,11e6 2e6,-11e6 2e6,-11e6 -2e6))\"");
+    desk.ok("summarize points.csv wide.csv --blocks-crs 3857 --within 0 -o map.geojson");
+    assert_eq!(desk.ok("join points.csv map.geojson --within 0").column("near_block"), "0|");
+}

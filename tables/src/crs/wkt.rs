@@ -26,6 +26,18 @@ pub(super) fn definition(text: &str) -> Result<String, String> {
     })
 }
 
+/// The first Krovak maps count south and west, which only their WKT says.
+pub(super) fn with_axes(definition: String, wkt: &str) -> String {
+    let is_turned = || {
+        let wkt = wkt.to_lowercase();
+        [",south]", ",south,", "\"xy_plane_rotation\",0"].iter().any(|sign| wkt.contains(sign))
+    };
+    match definition.contains("=krovak") && !definition.contains("+axis") && is_turned() {
+        true => definition + " +axis=swu",
+        false => definition,
+    }
+}
+
 /// Whether lon/lat is in the hundredths of a right angle that old French systems have.
 pub(super) fn is_in_grads(text: &str) -> bool {
     text.to_lowercase().contains("unit[\"grad")

@@ -6,10 +6,11 @@
 use std::io::Cursor;
 use std::sync::Arc;
 
+use arrow_array::types::Date32Type;
 use arrow_array::{ArrayRef, BooleanArray, Date32Array, Float64Array, Int32Array, Int64Array, StringArray};
 use chrono::NaiveDate;
-use dbase::FieldType;
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use dbase::{CodePageMark, FieldType};
+use encoding_rs::Encoding;
 
 use crate::error::Fault;
 
@@ -22,7 +23,8 @@ pub(super) struct Attributes {
     pub is_deleted: Vec<bool>,
 }
 
-/// `code_page` is the text of the .cpg file. Without one, text that is not UTF-8 is Windows-1252.
+/// `code_page` is the text of the .cpg file. Without one, text that is not UTF-8 is in the header's code
+/// page, or else Windows-1252.
 pub(super) fn read(
     bytes: &[u8],
     code_page: Option<&str>,
@@ -33,18 +35,10 @@ pub(super) fn read(
     let (start, width) =
         (usize::from(header.offset_to_first_record), usize::from(header.size_of_record).max(1));
     let records = bytes.get(start..start + width * header.num_records as usize).ok_or("it is cut short")?;
-    let stated = code_page.and_then(|name| {
-        let number = name.trim_start_matches(|character: char| !character.is_ascii_digit());
-        let known = CODE_PAGES.iter().find(|page| page.0 == number).map_or(name, |page| page.1);
-        let labels = [
-            known.to_owned(),
-            format!("windows-{number}"),
-            format!("iso-{number}"),
-            format!("iso{number}"),
-            format!("ms{number}"),
-        ];
-        labels.iter().find_map(|label| Encoding::for_label(label.as_bytes()))
-    });
+    let marked = match header.code_page_mark {
+        CodePageMark::Undefined | CodePageMark::Invalid => "CP1252".to_owned(),
+        mark => format!("{mark:?}"),
+    };
 
     for field in reader.fields() {
         let span = offset..offset + usize::from(field.length());
@@ -60,42 +54,40 @@ pub(super) fn read(
         let fractions = || {
             numbers().map(|text| text.map(str::parse::<f64>).transpose()).collect::<Result<Float64Array, _>>()
         };
-        let decoded = || -> ArrayRef {
-            let encoding = stated.unwrap_or_else(|| {
-                if cells().all(|cell| str::from_utf8(cell).is_ok()) { UTF_8 } else { WINDOWS_1252 }
-            });
-            Arc::new(
-                cells()
-                    .map(|cell| (!cell.is_empty()).then(|| encoding.decode_without_bom_handling(cell).0))
-                    .collect::<StringArray>(),
-            )
+        let decoded = || -> Result<ArrayRef, Fault> {
+            let page = match code_page.filter(|name| !name.is_empty()) {
+                Some(stated) if !cells().all(<[u8]>::is_ascii) => stated,
+                _ if cells().all(|cell| str::from_utf8(cell).is_ok()) => "utf-8",
+                _ => &marked,
+            };
+            let encoding = encoding_of(page).ok_or_else(|| {
+                format!("its text is in the code page `{page:.20}`, which is not known; save it as UTF-8")
+            })?;
+            let text =
+                |cell| Some(encoding.decode_without_bom_handling(cell).0).filter(|text| !text.is_empty());
+            Ok(Arc::new(cells().map(text).collect::<StringArray>()))
         };
-        let unknown_page = code_page.filter(|name| stated.is_none() && !name.is_empty());
         let values: ArrayRef = match field.field_type() {
             _ if !needs(field.name()) => Arc::new(arrow_array::NullArray::new(header.num_records as usize)),
-            FieldType::Character
-                if let Some(page) = unknown_page.filter(|_| !raw().all(<[u8]>::is_ascii)) =>
-            {
-                return Err(format!(
-                    "its text is in the code page `{page:.20}`, which is not known; save it as UTF-8"
-                )
-                .into());
-            }
             FieldType::Numeric | FieldType::Float => match wholes() {
                 Ok(wholes) => Arc::new(wholes),
-                Err(_) => fractions().map_or_else(|_| decoded(), |fractions| Arc::new(fractions)),
+                // Ids that are too long for 64 bits.
+                Err(_) if numbers().flatten().all(|text| text.bytes().all(|byte| byte.is_ascii_digit())) => {
+                    Arc::new(numbers().collect::<StringArray>())
+                }
+                Err(_) => fractions().map_or_else(|_| decoded(), |fractions| Ok(Arc::new(fractions) as _))?,
             },
             FieldType::Logical => {
                 let truth = |text: &str| "TtYyFfNn".find(text.chars().next()?).map(|position| position < 4);
                 Arc::new(texts().map(truth).collect::<BooleanArray>())
             }
             FieldType::Date => {
-                let day = |text| {
-                    NaiveDate::parse_from_str(text, "%Y%m%d")
-                        .ok()
-                        .map(arrow_array::types::Date32Type::from_naive_date)
+                let day = |text: &str| match text.trim_matches(['0', '*']) {
+                    "" => Ok(None),
+                    _ => NaiveDate::parse_from_str(text, "%Y%m%d").map(Date32Type::from_naive_date).map(Some),
                 };
-                Arc::new(texts().map(day).collect::<Date32Array>())
+                let days = texts().map(day).collect::<Result<Date32Array, _>>();
+                days.map_or_else(|_| decoded(), |days| Ok(Arc::new(days) as _))?
             }
             FieldType::Integer => Arc::new(
                 raw().map(|cell| cell.try_into().ok().map(i32::from_le_bytes)).collect::<Int32Array>(),
@@ -103,7 +95,7 @@ pub(super) fn read(
             FieldType::Double => Arc::new(
                 raw().map(|cell| cell.try_into().ok().map(f64::from_le_bytes)).collect::<Float64Array>(),
             ),
-            FieldType::Character => decoded(),
+            FieldType::Character => decoded()?,
             FieldType::Currency | FieldType::DateTime | FieldType::Memo => continue,
         };
         columns.push((field.name().to_owned(), values));
@@ -112,6 +104,13 @@ pub(super) fn read(
         columns,
         is_deleted: records.chunks_exact(width).map(|record| record[0] == b'*').collect(),
     })
+}
+
+fn encoding_of(code_page: &str) -> Option<&'static Encoding> {
+    let number = code_page.trim_start_matches(|character: char| !character.is_ascii_digit());
+    let known = CODE_PAGES.iter().find(|page| page.0 == number).map_or(code_page, |page| page.1);
+    let numbered = ["windows-", "iso-", "iso", "ms"].map(|family| format!("{family}{number}"));
+    [known.to_owned()].iter().chain(&numbered).find_map(|label| Encoding::for_label(label.as_bytes()))
 }
 
 /// Most of a wide text field is padding, so that is passed over a word at a time.
@@ -126,14 +125,20 @@ fn without_padding(mut cell: &[u8]) -> &[u8] {
 mod tests {
     use arrow_array::cast::AsArray;
 
-    /// Reads a file of one text field and one record.
-    fn read_text(cell: &[u8], code_page: Option<&str>) -> Result<String, String> {
+    /// Reads a file of one field of this type and one record, with this mark of a code page in its header.
+    fn read_text(kind: u8, cell: &[u8], mark: u8, code_page: Option<&str>) -> Result<String, String> {
         let mut file = [0; 65];
         file[..11].copy_from_slice(&[3, 126, 1, 1, 1, 0, 0, 0, 65, 0, cell.len() as u8 + 1]);
-        (file[32], file[43], file[48], file[64]) = (b'N', b'C', cell.len() as u8, b'\r');
+        (file[29], file[32], file[43], file[48], file[64]) = (mark, b'N', kind, cell.len() as u8, b'\r');
         let attributes = super::read(&[&file[..], b" ", cell].concat(), code_page, &|_| true);
         let columns = attributes.map_err(|cause| cause.to_string())?.columns;
         Ok(columns[0].1.as_string::<i32>().value(0).to_owned())
+    }
+
+    #[test]
+    fn what_a_type_cannot_hold_stays_text() {
+        assert_eq!(read_text(b'N', b" 12345678901234567891", 0, None).unwrap(), "12345678901234567891");
+        assert_eq!(read_text(b'D', b"20230230", 0, None).unwrap(), "20230230");
     }
 
     #[test]
@@ -148,8 +153,9 @@ mod tests {
             (b"Oak", Some("OEM"), "Oak"),
         ];
         for (cell, code_page, expected) in cases {
-            assert_eq!(read_text(cell, code_page).as_deref(), Ok(expected));
+            assert_eq!(read_text(b'C', cell, 0, code_page).as_deref(), Ok(expected));
         }
-        assert!(read_text(b"caf\x82", Some("437")).unwrap_err().contains("code page `437`"));
+        assert_eq!(read_text(b'C', b"\xe4\xee\xec", 0xc9, None).unwrap(), "дом");
+        assert!(read_text(b'C', b"caf\x82", 0, Some("437")).unwrap_err().contains("code page `437`"));
     }
 }

@@ -1,5 +1,6 @@
 //! GeoParquet and GeoArrow, in WKB and in the native encodings.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 
@@ -59,8 +60,21 @@ fn describe_arrow(schema: &Schema, named: Option<&str>) -> Option<Described> {
         .or_else(|| all.next())
 }
 
+/// What tells [`describe`] the CRS of a column of WKT.
+pub(crate) fn notes_for_wkt(crs: &Crs) -> HashMap<String, String> {
+    HashMap::from([
+        ("ARROW:extension:name".to_owned(), "geoarrow.wkt".to_owned()),
+        ("ARROW:extension:metadata".to_owned(), serde_json::json!({"crs": crs.text}).to_string()),
+    ])
+}
+
+/// GeoArrow names several ways to draw a geodesic, and GeoParquet one.
 fn edges(about: &serde_json::Value) -> Edges {
-    if about["edges"] == "spherical" { Edges::Geodesic } else { Edges::Straight }
+    if about["edges"].as_str().is_some_and(|name| name != "planar") {
+        Edges::Geodesic
+    } else {
+        Edges::Straight
+    }
 }
 
 pub(crate) fn damaged(cause: impl std::fmt::Display) -> Fault {

@@ -7,7 +7,8 @@ use nearblock::{KeyColumn, Keys, Question};
 
 use crate::chunk::{Chunk, find_column, is_numeric};
 use crate::error::{Fault, InFile};
-use crate::location::{Column, Table, parse_value};
+use crate::location::{Column, Table};
+use crate::numbers::parse_value;
 use crate::{Error, Pair};
 
 pub(crate) struct Pairing {

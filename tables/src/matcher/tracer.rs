@@ -18,7 +18,7 @@ const MOST_HALVINGS: u32 = 18;
 const DEGREE_M: f64 = 111_700.0;
 
 /// Follows paths into lon/lat, with as many more vertices as keep each edge where it is.
-pub(super) struct Tracer {
+pub(crate) struct Tracer {
     pub projection: Projection,
     pub geodesic: Option<Geodesic>,
 }

@@ -6,7 +6,8 @@ use nearblock::Columns;
 
 use crate::chunk::Chunk;
 use crate::error::Fault;
-use crate::location::{Table, is_missing, parse_number, refuse_thousands};
+use crate::location::Table;
+use crate::numbers::{is_missing, parse_number, refuse_thousands};
 
 /// Some columns of a table, as formulas take them.
 pub(super) struct FormulaValues<'a>(Vec<(usize, Values<'a>)>);

@@ -22,6 +22,7 @@ pub(super) fn on_threads<T: Send>(
         most @ 2.. if let threads @ 2.. = most.min(options.threads.unwrap_or_else(cores)) => {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
             pool.build_scoped(rayon::ThreadBuilder::run, |pool| pool.install(|| work(threads)))
+                .map_err(|cause| format!("{threads} threads could not be started: {cause}"))
                 .in_file(POINTS.as_ref())?
         }
         _ => work(1),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, Field};
-use geo_types::{Geometry, GeometryCollection, MultiLineString, MultiPoint, MultiPolygon};
+use geo_types::{Coord, Geometry, GeometryCollection, MultiLineString, MultiPoint, MultiPolygon};
 use serde_json::json;
 
 use crate::error::Fault;
@@ -14,6 +14,7 @@ use crate::job::Job;
 use crate::json;
 use crate::layer::{Edges, to_wkb};
 use crate::matcher::ground::map_paths;
+use crate::matcher::tracer::Tracer;
 
 const NAME: &str = "geometry";
 
@@ -28,14 +29,17 @@ pub(super) struct Map {
 /// In lon/lat, unless the blocks have no CRS that can be used.
 pub(super) fn of_owners(job: &Job, owners: &[u32], is_geojson: bool) -> Result<Map, Fault> {
     let projection = job.atlas.ground.crs.as_ref().and_then(|crs| crs.projection("").ok());
-    let (mut owned, way) = (vec![Vec::new(); owners.len()], projection.clone().unwrap_or_default());
+    let tracer = Tracer { projection: projection.clone().unwrap_or_default(), geodesic: None };
+    let moved = |path: &[Coord]| {
+        let vertices: Vec<Coord> =
+            path.iter().map(|&coord| tracer.projection.to_lon_lat(coord.into()).into()).collect();
+        // With only its ends, an edge this wide would be read the other way round.
+        let is_wide = vertices.windows(2).any(|edge| (edge[1].x - edge[0].x).abs() > 180.0);
+        if is_wide { tracer.trace(path) } else { vertices }
+    };
+    let mut owned = vec![Vec::new(); owners.len()];
     for (&owner, geometry) in owners.iter().zip(&job.layer.geometries) {
-        let moved = |geometry| {
-            map_paths(geometry, &|path| {
-                path.iter().map(|&coord| way.to_lon_lat(coord.into()).into()).collect()
-            })
-        };
-        owned[owner as usize].extend(geometry.as_ref().map(moved));
+        owned[owner as usize].extend(geometry.as_ref().map(|geometry| map_paths(geometry, &moved)));
     }
     let geometries = owned.into_iter().map(together);
     if is_geojson {

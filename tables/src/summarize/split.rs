@@ -9,7 +9,8 @@ use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 use crate::Error;
 use crate::chunk::{Chunk, find_column};
 use crate::error::Fault;
-use crate::location::{Column, Table, is_missing};
+use crate::location::{Column, Table};
+use crate::numbers::is_missing;
 
 const PERIODS: [&str; 4] = ["year", "month", "day", "hour"];
 
