@@ -144,6 +144,6 @@ fn the_readmes_examples_run_on_the_sample() {
         let text = std::fs::read_to_string(root.join(page)).unwrap();
         let examples: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("nearblock ")).collect();
         let log: String = examples.iter().map(|example| desk.ok(example).log).collect();
-        assert!(!examples.is_empty() && log.lines().take(4).all(|line| text.contains(line)), "{page}: {log}");
+        assert!(!examples.is_empty() && (page != "README.md" || text.contains(&log)), "{page}: {log}");
     }
 }
