@@ -166,7 +166,10 @@ pub(crate) fn parse_place(text: &str) -> Option<[f64; 2]> {
 /// Open-data portals put an address before the pair. Square brackets are not taken, since their order is the other way.
 #[inline]
 fn parse_pair(text: &str) -> Option<[f64; 2]> {
-    let pair = text.strip_suffix(')').and_then(|text| text.rsplit_once('(')).map_or(text, |(_, pair)| pair);
-    let (lat, lon) = pair.split_once(',')?;
+    // `str`'s own searches take longer to start than so short a text does to read.
+    let opening = text.strip_suffix(')').and_then(|text| memchr::memrchr(b'(', text.as_bytes()));
+    let pair = opening.map_or(text, |opening| &text[opening + 1..text.len() - 1]);
+    let comma = memchr::memchr(b',', pair.as_bytes())?;
+    let (lat, lon) = (&pair[..comma], &pair[comma + 1..]);
     Some([parse_number(lon.trim_ascii(), false)?, parse_number(lat.trim_ascii(), false)?])
 }
