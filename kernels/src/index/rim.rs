@@ -21,7 +21,7 @@ impl Rim {
         let bounds = Bounds::around(places.iter().copied());
         let mut rim = Self { centre: bounds.centre(), leaves: Default::default() };
         for [x, y] in (0..=STEPS).flat_map(|step| [[step, 0], [step, STEPS], [0, step], [STEPS, step]]) {
-            // A row at about the usual distance, and not at infinity.
+            // A row four extents away, since few are so far that only their direction counts.
             let way = [x, y].map(|step| (step as f64 / STEPS as f64 - 0.5) * 8.0 * bounds.extent());
             let cost = |place: &[f64; 2]| {
                 let gap = difference(difference(*place, rim.centre), way);
