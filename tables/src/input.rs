@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -32,6 +33,12 @@ use crate::source::{Format, Source};
 const TEXT_BYTES: usize = 2 << 20;
 const BATCH_ROWS: usize = 1 << 15;
 
+/// pandas puts a million rows in a group, which would leave a file of that size to one thread.
+const SHARE_ROWS: usize = 1 << 17;
+
+/// Each share reads its group's dictionaries again, and passes over the pages before its own.
+const MOST_SHARES: usize = 64;
+
 /// How many units of a file are looked into before the work starts.
 const MOST_PEEKS: usize = 8;
 
@@ -59,7 +66,8 @@ pub(crate) enum Kind {
 #[derive(Clone)]
 pub(crate) enum Unit {
     Text(Text),
-    RowGroup(usize),
+    /// A row group, and which of its rows.
+    RowGroup(usize, Range<usize>),
     /// The rows of a layer from here on.
     Rows(usize),
 }
@@ -128,7 +136,8 @@ impl Input {
                 let metadata =
                     ArrowReaderMetadata::load(&File::open(file.path())?, ArrowReaderOptions::new())
                         .map_err(damaged)?;
-                queue.ready.extend((0..metadata.metadata().num_row_groups()).map(Unit::RowGroup));
+                let sizes = metadata.metadata().row_groups().iter().map(|group| group.num_rows() as usize);
+                queue.ready.extend(sizes.enumerate().map(|(group, rows)| Unit::RowGroup(group, 0..rows)));
                 (geometry, reading) = (
                     geoparquet::describe(metadata.schema(), named.first().copied())?
                         .map(|about| (about.column, about.crs)),
@@ -183,6 +192,22 @@ impl Input {
             .transpose()
     }
 
+    /// Lets threads share large row groups.
+    pub fn divide_row_groups(&self) {
+        let mut queue = self.queue.lock().expect("no thread is running");
+        for unit in std::mem::take(&mut queue.ready) {
+            match unit {
+                Unit::RowGroup(group, rows) if rows.len() > SHARE_ROWS => {
+                    let step = rows.len().div_ceil(rows.len().div_ceil(SHARE_ROWS).min(MOST_SHARES));
+                    let share =
+                        |start: usize| Unit::RowGroup(group, start..rows.end.min(start.saturating_add(step)));
+                    queue.ready.extend(rows.clone().step_by(step).map(share));
+                }
+                _ => queue.ready.push_back(unit),
+            }
+        }
+    }
+
     pub fn empty(&self) -> Chunk {
         Chunk::of_batch(self.schema.clone(), &RecordBatch::new_empty(self.schema.clone()), None, 0)
     }
@@ -206,7 +231,7 @@ impl Input {
                 Chunk { schema, body: Body::Cells(keys.parse(text, reading.check_new_key)?) }
             }
             (Kind::Layer(columns), Unit::Rows(start)) => Chunk::of_rows(&schema, columns, start, BATCH_ROWS),
-            (Kind::Parquet(file, metadata), Unit::RowGroup(group)) => {
+            (Kind::Parquet(file, metadata), Unit::RowGroup(group, rows)) => {
                 let roots = |columns: &[usize]| {
                     ProjectionMask::roots(metadata.parquet_schema(), columns.iter().copied())
                 };
@@ -216,6 +241,8 @@ impl Input {
                 )
                 .with_row_groups(vec![group])
                 .with_projection(reading.columns.map_or_else(ProjectionMask::all, roots))
+                .with_offset(rows.start)
+                .with_limit(rows.len())
                 .with_batch_size(BATCH_ROWS)
                 .build()
                 .map_err(damaged)?;
@@ -224,7 +251,9 @@ impl Input {
                 let chunk = move |(batch, start): (Result<_, _>, u64)| {
                     Ok(Chunk::of_batch(schema.clone(), &batch.map_err(damaged)?, reading.columns, start))
                 };
-                return Ok(Box::new(batches.zip((first_row as u64..).step_by(BATCH_ROWS)).map(chunk)));
+                return Ok(Box::new(
+                    batches.zip((first_row as u64 + rows.start as u64..).step_by(BATCH_ROWS)).map(chunk),
+                ));
             }
             _ => unreachable!("each kind of input makes its own kind of unit"),
         };

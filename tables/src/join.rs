@@ -73,6 +73,9 @@ impl Join {
         let format = target.format_for(input.syntax());
         let splice = Splice::of(input)
             .filter(|_| format == Format::Parquet && options.k.is_none_or(|k| k == 1) && !options.all);
+        if splice.is_none() {
+            input.divide_row_groups();
+        }
         let needed = splice.as_ref().map(|_| matcher.columns_and([]));
         let check_new_key = |key: &str| match added.fields.find(key) {
             Some(_) => Err(taken(key)),
@@ -86,7 +89,7 @@ impl Join {
 
         pipeline::run(input, options.threads(), watch, |unit, turn| {
             let (row_group, mut part) =
-                (if let Unit::RowGroup(group) = unit { group } else { 0 }, output.part()?);
+                (if let Unit::RowGroup(group, _) = unit { group } else { 0 }, output.part()?);
             for chunk in input.chunks(unit, reading).in_file(&input.path)? {
                 let chunk = &chunk.in_file(&input.path)?;
                 matcher.answer(chunk, IN_PIECES, &mut |piece| {

@@ -116,6 +116,7 @@ impl Summarize {
             plan.splits.iter().map(|split| &split.column).chain(&plan.measured).map(|column| column.position),
         );
         let (groups, reading) = (Mutex::new(groups), Reading { columns: Some(&needed), ..Reading::ALL });
+        input.divide_row_groups();
         pipeline::run(input, options.threads(), watch, |unit, turn| {
             // Adding in the input's order gives the same sums on any number of threads.
             let add = |held: Held| {

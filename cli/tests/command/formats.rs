@@ -181,3 +181,19 @@ fn a_features_id_is_a_column_unless_a_property_has_that_name() {
         desk.with("one", feature).fails("join all one", 1, "not a GeoJSON FeatureCollection");
     }
 }
+
+#[test]
+fn a_large_row_group_is_shared_out_and_keeps_its_order() {
+    let rows = 300_001;
+    let lists = (0..rows).map(|row| Some(vec![Some(row); row as usize % 3]));
+    let columns: [(&str, ArrayRef); 3] = [
+        ("legs", Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(lists))),
+        ("lon", Arc::new(Float64Array::from_iter_values((0..rows).map(|row| 10.0 + 1e-8 * f64::from(row))))),
+        ("lat", Arc::new(Float64Array::from_value(0.0, rows as usize))),
+    ];
+    let (desk, given) = (Desk::new(), RecordBatch::try_from_iter(columns).unwrap());
+    desk.write_parquet("points.parquet", &given, 1 << 20);
+    desk.ok("join points.parquet streets.geojson --all --within 1 -o out.parquet");
+    assert!(desk.read_parquet("out.parquet").columns()[..3] == *given.columns());
+    assert_eq!(desk.ok("summarize points.parquet streets.geojson --within 1").column("count"), "300001|0|0");
+}
