@@ -93,17 +93,16 @@ pub(super) fn read(path: &Path) -> Result<Layer, Fault> {
 pub(crate) fn of_batch(schema: SchemaRef, batch: &RecordBatch) -> Result<Layer, Fault> {
     let table = Chunk::of_batch(schema.clone(), batch, None, 0);
     let is_text = |about: &Described| schema.field(about.column).data_type().is_string();
-    let described = describe(&schema, None)?.filter(|about| !is_text(about)).or_else(|| {
+    let stated = describe(&schema, None)?;
+    let stated_crs = stated.as_ref().and_then(|about| about.crs.clone());
+    let described = stated.filter(|about| !is_text(about)).or_else(|| {
         let column =
             schema.index_of("geometry").ok().filter(|&at| is_geometry(schema.field(at).data_type()))?;
         Some(Described { column, crs: None, encoding: "point".to_owned(), edges: Edges::Straight })
     });
     let Some(Described { column, crs, encoding, edges }) = described else {
         let layer = Layer::from_table(table)?;
-        return Ok(Layer {
-            crs: describe(&schema, None)?.and_then(|about| about.crs).or(layer.crs),
-            ..layer
-        });
+        return Ok(Layer { crs: stated_crs.or(layer.crs), ..layer });
     };
     let geometries = geometries(&table, batch.column(column), &encoding)?;
     Ok(Layer { geometries, crs, edges, is_geocoded: false, table })
