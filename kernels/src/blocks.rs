@@ -103,15 +103,9 @@ impl<S: Space> Blocks<S> {
     }
 
     /// The same blocks with those outside `subset` emptied, and if asked, with rings as lines.
-    pub(crate) fn select(&self, subset: Option<&[bool]>, is_boundary: bool) -> Result<Self, Error> {
-        Self::collect(0..self.len(), 0, |paths, block| {
-            for path in self.paths.of(block).filter(|_| subset.is_none_or(|subset| subset[block])) {
-                paths.push_path(
-                    if is_boundary { PathKind::Line } else { path.kind },
-                    path.vertices.iter().copied(),
-                );
-            }
-        })
+    pub(crate) fn select(&self, subset: Option<&[bool]>, is_boundary: bool) -> Self {
+        let chosen = (0..self.len()).map(|block| subset.is_none_or(|subset| subset[block]).then_some(block));
+        Self { paths: self.paths.select(chosen, is_boundary).into(), ..self.clone() }
     }
 
     /// Makes a block of each source, from the paths that `push_paths` adds for it.

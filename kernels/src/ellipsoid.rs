@@ -72,21 +72,21 @@ impl<R: Real> Place<R> {
             (parallel.radius_m(), parallel.bulge * parallel.sin * lon.constant(LEAST_RADIUS_M));
         Self { parallel, sin_lon, cos_lon, position_m: [radius * cos_lon, radius * sin_lon, height] }
     }
-}
 
-impl Place {
     #[inline(always)]
-    pub fn east(&self) -> [f64; 3] {
-        [-self.sin_lon, self.cos_lon, 0.0]
+    pub fn east(&self) -> [R; 3] {
+        let zero = self.sin_lon.constant(0.0);
+        [zero - self.sin_lon, self.cos_lon, zero]
     }
 
     #[inline(always)]
-    pub fn north(&self) -> [f64; 3] {
-        [-self.parallel.sin * self.cos_lon, -self.parallel.sin * self.sin_lon, self.parallel.cos]
+    pub fn north(&self) -> [R; 3] {
+        let inward = self.sin_lon.constant(0.0) - self.parallel.sin;
+        [inward * self.cos_lon, inward * self.sin_lon, self.parallel.cos]
     }
 
     #[inline(always)]
-    pub fn up(&self) -> [f64; 3] {
+    pub fn up(&self) -> [R; 3] {
         [self.parallel.cos * self.cos_lon, self.parallel.cos * self.sin_lon, self.parallel.sin]
     }
 }

@@ -5,14 +5,14 @@
 //! the local curvature up to 2,500 km, and GeographicLib beyond. The range depends only on the two
 //! places measured, so edges that share their closest vertex tie exactly.
 
+mod viewpoint;
+
 use std::sync::LazyLock;
 
 use geographiclib_rs::{Geodesic, InverseGeodesic};
+pub(crate) use viewpoint::{Viewpoint, distances_sq};
 
-use crate::ellipsoid::{
-    DEGREE, ECCENTRICITY_SQ, EQUATORIAL_RADIUS_M, GREATEST_RADIUS_M, LEAST_RADIUS_M, Parallel, Place,
-    difference3, dot3, polynomial, wrap_lon,
-};
+use crate::ellipsoid::{DEGREE, ECCENTRICITY_SQ, GREATEST_RADIUS_M, LEAST_RADIUS_M, Parallel, wrap_lon};
 use crate::lanes::{Machine, Real};
 use crate::segment::{Ends, Foot, Segment, cross, dot};
 
@@ -33,12 +33,6 @@ const FLAT_RANGE_M: f64 = 2e-4;
 /// distance at this range. The closest place by chords is off by an angle of `e² (d / R)² / 12`,
 /// which adds 4e-9.
 pub(crate) const CHORD_RANGE_M: f64 = 2.5e6;
-
-/// A chord's bearing is off the geodesic's by `e² (d / R)² / 12`, which here is 2e-6 degrees.
-const CHORD_BEARING_M: f64 = 5e4;
-
-/// How finely an edge is sampled where distance along it may have more than one minimum.
-const SAMPLES: usize = 16;
 
 static WGS84: LazyLock<Geodesic> = LazyLock::new(Geodesic::wgs84);
 
@@ -118,6 +112,14 @@ impl<R: Real> FlatMap<R> {
         )
     }
 
+    /// The squared distance to an edge, wherever its longitudes wrap, or infinity if it is out of range.
+    #[inline(always)]
+    fn wrapped_cost(&self, [a, b]: Ends<R>) -> R {
+        // Half a turn away the ends may wrap apart, so the second follows the first.
+        let lon_a = wrap_lon(a[0], self.point[0]);
+        self.cost_in_range(self.gap([[lon_a, a[1]], [wrap_lon(b[0], lon_a), b[1]]]))
+    }
+
     /// The same map, with no range if an edge in range could lie across the antimeridian. At 89
     /// degrees a degree of longitude is 1.9 km and the range 135 m, and nearer the equator the gap
     /// is wider still.
@@ -183,171 +185,3 @@ pub(crate) fn far_geodesic(from: [f64; 2], to: [f64; 2]) -> (f64, [f64; 2]) {
     (length, arrival.to_radians().sin_cos().into())
 }
 
-/// A point that edges are measured from.
-pub(crate) struct Viewpoint {
-    pub map: FlatMap,
-    pub place: Place,
-}
-
-/// What is seen at one place along an edge.
-#[derive(Clone, Copy)]
-struct Probe {
-    share: f64,
-    distance_sq: f64,
-    /// The rate of half the squared distance, or of the chord's, against `share`.
-    slope: f64,
-    speed_sq: f64,
-    /// Its longitude and latitude.
-    place: [f64; 2],
-    /// East and north there, straight away from the point.
-    away: [f64; 2],
-}
-
-impl Probe {
-    #[inline(always)]
-    fn nearer(self, other: Self) -> Self {
-        if other.distance_sq < self.distance_sq { other } else { self }
-    }
-}
-
-/// Whether the slopes at an edge's ends are proved to show every minimum that matters.
-#[inline(always)]
-fn has_one_minimum(ends: Ends, first: Probe) -> bool {
-    let (bow, length, distance) =
-        (bow_m(ends, Parallel::new(ends[0][1]).cos), first.speed_sq.sqrt(), first.distance_sq.sqrt());
-    // Two minima need the point near the edge's centre of curvature, `length² / 8 bow` away. Even
-    // then they differ by under `bow² / length`.
-    let is_convex = 16.0 * bow * (distance + length) < length * length || bow * bow < 1e-5 * length;
-    // Nor are there two if the edge sets off too steeply to turn square to the point. It turns by
-    // `8 bow / length`, and the way to the point by its length over the gap to the point or to the
-    // antipode, whose cusps reach 100 km.
-    let gap = distance.min(19.9e6 - distance) - length;
-    is_convex || (gap > 0.0 && first.slope.abs() > 2.0 * distance * (8.0 * bow + length * length / gap))
-}
-
-impl Viewpoint {
-    #[inline(always)]
-    pub fn new(point: [f64; 2]) -> Self {
-        Self { map: FlatMap::new(point), place: Place::new(point) }
-    }
-
-    #[inline(always)]
-    pub fn point(&self) -> [f64; 2] {
-        self.map.point
-    }
-
-    /// The squared distance to an edge at any range.
-    #[inline(always)]
-    pub fn distance_sq(&self, [a, b]: Ends) -> f64 {
-        // Half a turn away the ends may wrap apart, so the second follows the first.
-        let lon_a = wrap_lon(a[0], self.map.point[0]);
-        let gap = self.map.gap([[lon_a, a[1]], [wrap_lon(b[0], lon_a), b[1]]]);
-        match self.map.if_in_range(dot(gap, gap), 1.0) >= 0.0 {
-            true => self.map.distance_sq(gap),
-            false => self.closest([a, b], |probe| probe.distance_sq),
-        }
-    }
-
-    /// The closest place on an edge at any range.
-    pub fn foot(&self, ends: Ends) -> Foot {
-        let Probe { share, distance_sq, place, away, .. } = self.closest(ends, |probe| probe);
-        let chord = difference3(Place::new(place).position_m, self.place.position_m);
-        let to_place = match distance_sq < CHORD_BEARING_M * CHORD_BEARING_M {
-            true => [dot3(chord, self.place.east()), dot3(chord, self.place.north())],
-            false => far_geodesic(place, self.point()).1.map(|part| -part),
-        };
-        // Along one meridian, rounding must not put the point to one side.
-        let east = if place[0] == self.point()[0] { 0.0 } else { -away[0] };
-        Foot { share, to_place, to_point: [east, -away[1]] }
-    }
-
-    /// `read` takes what the caller needs, so that the rest is never worked out.
-    fn closest<T>(&self, ends: Ends, read: impl Fn(Probe) -> T) -> T {
-        let first = self.probe(ends, 0.0);
-        if ends[0] == ends[1] {
-            return read(first);
-        }
-        let samples = if has_one_minimum(ends, first) { 1 } else { SAMPLES };
-        let (mut least, mut earlier) = (first, first);
-        for sample in 1..=samples {
-            let later = self.probe(ends, sample as f64 / samples as f64);
-            least = least.nearer(later);
-            if earlier.slope < 0.0 && later.slope > 0.0 {
-                least = least.nearer(self.minimum_between(ends, earlier, later));
-            }
-            earlier = later;
-        }
-        read(least)
-    }
-
-    /// False position on the slope, which is nearly straight, with the Illinois rule for when it is not.
-    #[inline(always)]
-    fn minimum_between(&self, ends: Ends, mut kept: Probe, mut latest: Probe) -> Probe {
-        let mut nearest = Probe { distance_sq: f64::INFINITY, ..latest };
-        for _ in 0..40 {
-            let share =
-                latest.share + (kept.share - latest.share) * latest.slope / (latest.slope - kept.slope);
-            let next = self.probe(ends, share);
-            nearest = nearest.nearer(next);
-            let least = nearest.distance_sq;
-            // What is left to gain is at most the slope times the bracket, and both shrink fast.
-            if (next.slope * (kept.share - latest.share)).abs() <= 1e-6 * least.sqrt() + 1e-10 * least + 1e-12
-            {
-                break;
-            }
-            if (next.slope < 0.0) == (latest.slope < 0.0) {
-                kept.slope /= 2.0;
-            } else {
-                kept = latest;
-            }
-            latest = next;
-        }
-        nearest
-    }
-
-    #[inline(always)]
-    fn probe(&self, [a, b]: Ends, share: f64) -> Probe {
-        let step = [b[0] - a[0], b[1] - a[1]];
-        let [lon, lat] = if share == 1.0 { b } else { [a[0] + share * step[0], a[1] + share * step[1]] };
-        // One spelling for each place on the antimeridian.
-        let target = [wrap_lon(lon, 0.0), lat];
-        let place = Place::new(target);
-        let chord = difference3(place.position_m, self.place.position_m);
-        let velocity = [
-            step[0] * DEGREE * place.parallel.radius_m(),
-            step[1] * DEGREE * place.parallel.meridian_radius_m(),
-        ];
-        let (distance_sq, away) = match dot3(chord, chord) < CHORD_RANGE_M * CHORD_RANGE_M {
-            true => (self.bent_sq(chord), [dot3(chord, place.east()), dot3(chord, place.north())]),
-            false => {
-                let (length, direction) = far_geodesic(self.map.point, target);
-                (length * length, direction.map(|part| part * length))
-            }
-        };
-        Probe {
-            share,
-            distance_sq,
-            slope: dot(away, velocity),
-            speed_sq: dot(velocity, velocity),
-            place: target,
-            away,
-        }
-    }
-
-    /// The squared length of the arc on `chord` that curves as the ellipsoid does above its middle,
-    /// corrected for how the curvature changes towards the ends.
-    #[inline(always)]
-    fn bent_sq(&self, chord: [f64; 3]) -> f64 {
-        const STRETCH: f64 = 1.0 / (1.0 - ECCENTRICITY_SQ);
-        let [x, y, z] = [0, 1, 2].map(|axis| self.place.position_m[axis] + 0.5 * chord[axis]);
-        let (chord_sq, axial_sq) = (dot3(chord, chord), x * x + y * y);
-        let bend = chord_sq + (STRETCH - 1.0) * chord[2] * chord[2];
-        let scale = 4.0 * EQUATORIAL_RADIUS_M * EQUATORIAL_RADIUS_M * (axial_sq + STRETCH * STRETCH * z * z);
-        // The squared sine of half the angle that the arc turns through.
-        let sine_sq = bend * bend * (axial_sq + STRETCH * z * z) / (scale * chord_sq + f64::MIN_POSITIVE);
-        let arc =
-            polynomial(sine_sq, &[1.0, 1.0 / 3.0, 8.0 / 45.0, 4.0 / 35.0, 128.0 / 1575.0, 128.0 / 2079.0]);
-        let tilt_sq = chord_sq * z * z / (axial_sq + z * z) - chord[2] * chord[2];
-        arc * (chord_sq + (STRETCH - 1.0) / 5.0 * sine_sq * sine_sq * (1.0 + sine_sq) * tilt_sq)
-    }
-}

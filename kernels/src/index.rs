@@ -4,6 +4,7 @@
 mod anchor;
 mod arena;
 mod cells;
+mod chords;
 mod contest;
 mod crossing;
 mod edges;
@@ -31,9 +32,9 @@ use std::sync::{Arc, OnceLock};
 use globe::Globe;
 use plane::Plane;
 use search::Search;
-use walk::{Finder, Geometry};
+use walk::{Finder, Geometry, Matcher};
 
-use crate::blocks::{PathKind, Paths};
+use crate::blocks::PathKind;
 use crate::isa::Cpu;
 use crate::kernel::{Tile, for_each_tile};
 use crate::stop::Stop;
@@ -113,7 +114,7 @@ impl<S: Space> Index<S> {
     }
 
     fn on(blocks: Blocks<S>, cpu: Cpu) -> Result<Self, Error> {
-        let search = AnySearch::new(blocks.paths(), S::IS_PLANAR, cpu, Index::CACHE_BYTES)?;
+        let search = AnySearch::new(&blocks, cpu)?;
         Ok(Self::with_search(blocks, cpu, search.into()))
     }
 
@@ -122,16 +123,13 @@ impl<S: Space> Index<S> {
     }
 
     fn search(&self) -> &AnySearch {
-        self.0.search.get_or_init(|| {
-            AnySearch::new(self.0.blocks.paths(), S::IS_PLANAR, self.0.cpu, Index::CACHE_BYTES)
-                .expect("a lazy index is small")
-        })
+        self.0.search.get_or_init(|| AnySearch::new(&self.0.blocks, self.0.cpu).expect("a lazy index is small"))
     }
 
     /// An index whose plain query takes only `subset`, and measures to outlines if asked.
     pub(crate) fn select(&self, subset: Option<&[bool]>, is_boundary: bool) -> Result<Self, Error> {
         match subset.is_some() || (is_boundary && self.0.blocks.paths().has(PathKind::FirstRing)) {
-            true => Self::on(self.0.blocks.select(subset, is_boundary)?, self.0.cpu),
+            true => Self::on(self.0.blocks.select(subset, is_boundary), self.0.cpu),
             false => Ok(self.clone()),
         }
     }
@@ -153,6 +151,15 @@ impl<S: Space> Index<S> {
     pub(crate) fn geometry(&self) -> Result<&Arc<dyn Geometry>, Error> {
         let make = || walk::geometry(self.0.blocks.paths(), S::IS_PLANAR, self.0.cpu);
         self.0.geometry.get_or_init(make).as_ref().map_err(Error::clone)
+    }
+
+    pub(crate) fn matcher(
+        &self,
+        keys: &[Option<Key>],
+        subset: Option<&[bool]>,
+        is_boundary: bool,
+    ) -> Result<Arc<dyn Matcher>, Error> {
+        walk::matcher((self.0.blocks.paths(), S::IS_PLANAR, self.0.cpu), (keys, subset), is_boundary)
     }
 
     /// See [`Geometry::finder`].
@@ -189,10 +196,10 @@ impl<S: Space> Index<S> {
 }
 
 impl AnySearch {
-    fn new(paths: &Paths, is_planar: bool, cpu: Cpu, cache_bytes: usize) -> Result<Self, Error> {
-        Ok(match is_planar {
-            true => Self::Plane(Search::new(paths, cpu, cache_bytes)?),
-            false => Self::Globe(Search::new(paths, cpu, cache_bytes)?),
+    fn new<S: Space>(blocks: &Blocks<S>, cpu: Cpu) -> Result<Self, Error> {
+        Ok(match S::IS_PLANAR {
+            true => Self::Plane(Search::new(blocks.paths(), cpu, Index::CACHE_BYTES)?),
+            false => Self::Globe(Search::new(blocks.paths(), cpu, Index::CACHE_BYTES)?),
         })
     }
 

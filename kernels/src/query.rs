@@ -23,7 +23,7 @@ use rows::Checked;
 pub use rows::Rows;
 
 use crate::formula::{self, Typed};
-use crate::index::walk::{Ask, Finder, Layout, Lists, Queue, Sink};
+use crate::index::walk::{Ask, Finder, Layout, Lists, Matcher, Queue, Sink};
 use crate::{Error, Index, Planar, Points, Space};
 
 /// The rows that are put in spatial order at once, and the most entries that they may have. Twice
@@ -64,6 +64,8 @@ pub struct Query<S: Space = Planar> {
 enum Plan<S: Space> {
     /// The plain query's fast path, on the blocks that are eligible.
     Plain(Index<S>),
+    /// The same for each key.
+    Keyed(Arc<dyn Matcher>),
     Best(usize, Arc<dyn Finder>),
     All(Arc<dyn Finder>),
     Count(Arc<dyn Finder>),
@@ -109,11 +111,14 @@ impl<S: Space> Index<S> {
             program,
             ..Ask::default()
         };
-        let is_plain = keys.is_none() && ids.is_none() && !ask.has_margin && ask.code().is_none();
+        let is_plain = ids.is_none() && !ask.has_margin && ask.code().is_none();
         let mut finder =
             || self.finder(subset, keys.map(|keys| &keys.keys[..])).inspect(|finder| finder.survey(&mut ask));
         let plan = match take {
-            Take::Best(1) if is_plain => Plan::Plain(self.select(subset, is_boundary)?),
+            Take::Best(1) if is_plain => match keys {
+                None => Plan::Plain(self.select(subset, is_boundary)?),
+                Some(keys) => Plan::Keyed(self.matcher(&keys.keys, subset, is_boundary)?),
+            },
             Take::Best(k) => Plan::Best(k, finder()?),
             Take::All => Plan::All(finder()?),
             Take::Count => Plan::Count(finder()?),
@@ -167,6 +172,10 @@ impl<S: Space> Query<S> {
             Plan::Plain(index) => self.fill_best(rows, 1, answers, |tile, slots, _| {
                 let points = Points::<S>::of_columns(tile.x, tile.y);
                 index.fill(points, slots.blocks, slots.distances, self.ask.radius, tile.stop).map(|()| 0)
+            })?,
+            Plan::Keyed(matcher) => self.fill_best(rows, 1, answers, |tile, slots, _| {
+                matcher.answer(tile, self.ask.radius, slots);
+                Ok(0)
             })?,
             &Plan::Best(k, ref finder) => self.fill_best(rows, k, answers, |tile, slots, queue| {
                 Ok(finder.find(&self.ask, tile, Sink::Best(k, slots), queue))

@@ -60,7 +60,31 @@ impl Paths {
     }
 
     pub fn segments(&self) -> usize {
-        self.path_offsets.windows(2).map(|pair| (pair[1] - pair[0] - 1).max(1) as usize).sum()
+        count_segments(&self.path_offsets)
+    }
+
+    #[inline]
+    pub fn segments_of(&self, block: usize) -> usize {
+        count_segments(
+            &self.path_offsets[self.block_offsets[block] as usize..=self.block_offsets[block + 1] as usize],
+        )
+    }
+
+    /// These blocks in turn, with an empty one for `None`, and if asked, with rings as lines.
+    pub fn select(&self, blocks: impl ExactSizeIterator<Item = Option<usize>>, is_boundary: bool) -> Self {
+        let mut chosen = Self::with_capacity(2 * blocks.len());
+        chosen.path_kinds.reserve(blocks.len());
+        chosen.path_offsets.reserve(blocks.len());
+        chosen.block_offsets.reserve(blocks.len());
+        for block in blocks {
+            for path in block.into_iter().flat_map(|block| self.of(block)) {
+                chosen.vertices.extend_from_slice(path.vertices);
+                chosen.path_kinds.push(if is_boundary { PathKind::Line } else { path.kind });
+                chosen.path_offsets.push(chosen.vertices.len() as u32);
+            }
+            chosen.block_offsets.push(chosen.path_kinds.len() as u32);
+        }
+        chosen
     }
 
     pub fn has(&self, kind: PathKind) -> bool {
@@ -126,4 +150,9 @@ impl Paths {
             self.push_path(if is_first { PathKind::FirstRing } else { PathKind::LaterRing }, ring);
         }
     }
+}
+
+#[inline]
+fn count_segments(path_offsets: &[u32]) -> usize {
+    path_offsets.windows(2).map(|pair| (pair[1] - pair[0] - 1).max(1) as usize).sum()
 }

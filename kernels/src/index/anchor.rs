@@ -13,7 +13,7 @@
 use std::cell::Cell;
 use std::f64::consts::PI;
 
-use super::globe::{Chords, with_error};
+use super::chords::{Chords, with_error};
 use super::tree::Boxes;
 use crate::bounds::Bounds;
 use crate::ellipsoid::{ECCENTRICITY_SQ, POLAR_RADIUS_M, Place, difference3, dot3};

@@ -37,20 +37,20 @@ pub(super) struct Edges {
 
 impl Edges {
     /// Sorts edges that come in block order, and keeps one of each that is repeated.
-    pub fn new(ends: &[Ends], owners: &[u32]) -> Result<Self, Error> {
+    pub fn new(ends: &[Edge], owners: &[u32]) -> Result<Self, Error> {
         if ends.len() > MAX_ITEMS {
             return Err(Error::TooLarge);
         }
-        let size = |&[a, b]: &Ends| (b[0] - a[0]).abs() + (b[1] - a[1]).abs();
+        let size = |&Edge([a, b]): &Edge| (b[0] - a[0]).abs() + (b[1] - a[1]).abs();
         let long = LONG_EDGE * ends.iter().map(size).sum::<f64>() / ends.len() as f64;
         let (mut order, mut long_order) = (Vec::with_capacity(ends.len()), Vec::new());
         for (edge, ends) in ends.iter().enumerate() {
             if size(ends) > long { &mut long_order } else { &mut order }.push(edge as u32);
         }
         let centre =
-            |edge: u32| Bounds { low: ends[edge as usize][0], high: ends[edge as usize][1] }.centre();
+            |edge: u32| Bounds { low: ends[edge as usize].0[0], high: ends[edge as usize].0[1] }.centre();
         let settle = |run: &mut [u32]| {
-            run.sort_unstable_by_key(|&edge| (ends[edge as usize].map(|end| end.map(f64::to_bits)), edge));
+            run.sort_unstable_by_key(|&edge| (ends[edge as usize].0.map(|end| end.map(f64::to_bits)), edge));
         };
         let curve = hilbert::sort(&mut order, &centre, &settle);
         hilbert::sort(&mut long_order, &centre, &settle);
@@ -76,9 +76,9 @@ impl Edges {
         Ok(sorted)
     }
 
-    fn extend(&mut self, order: &[u32], ends: &[Ends], owners: &[u32]) {
+    fn extend(&mut self, order: &[u32], ends: &[Edge], owners: &[u32]) {
         let start = self.edges.len();
-        self.edges.extend(order.iter().map(|&edge| Edge(ends[edge as usize])));
+        self.edges.extend(order.iter().map(|&edge| ends[edge as usize]));
         self.owners.extend(order.iter().map(|&edge| owners[edge as usize]));
         if let Some(repeat) = self.edges[start..].windows(2).position(|pair| pair[0] == pair[1]) {
             let mut kept = start + repeat;

@@ -1,16 +1,18 @@
 //! Searching the tree on the ellipsoid, by straight lines through the Earth.
 
 use super::anchor::Anchor;
-use super::edges::{Edges, across_lanes};
+use super::chords::{ChordScreen, Chords, Contender, curvature_window, decide, keep_contenders, with_error};
+use super::edges::{Edge, Edges, across_lanes};
 use super::metric::{Distortion, Metric, Scratch};
 use super::rows::{Group, RowSet};
 use super::seams;
-use super::sweep::{Frontier, Sweep};
+use super::sweep::Sweep;
 use super::tree::{Route, Tree, leaf_bounds};
 use crate::Wgs84;
 use crate::bounds::Bounds;
-use crate::ellipsoid::{DEGREE, LEAST_RADIUS_M, Parallel, Place, difference3, dot3, wrap_lon};
-use crate::geodesic::{CHORD_RANGE_M, ERROR_M, FlatMap, RELATIVE_ERROR, Viewpoint, bow_m};
+use crate::ellipsoid::{DEGREE, LEAST_RADIUS_M, Parallel, Place, wrap_lon};
+use crate::geodesic::{CHORD_RANGE_M, FlatMap, RELATIVE_ERROR, Viewpoint};
+use crate::isa::enter;
 use crate::lanes::{LANES, Machine, Real, Vector, set_lanes};
 use crate::matches::Best;
 use crate::segment::{Ends, dot};
@@ -28,100 +30,6 @@ const FLAT_SPREAD: f64 = 1.0 + 5.0 * MOST_DISTORTION;
 /// Boxes in Earth-centred coordinates. No geodesic is shorter than its chord.
 #[derive(Debug)]
 pub(super) struct Globe(Tree<3>);
-
-/// The chords of a leaf's edges, and how far each edge can stray from its own.
-pub(super) struct Chords<V> {
-    pub ends: [[V; 3]; 2],
-    pub bow_m: V,
-}
-
-impl<V: Vector<f64>> Chords<V> {
-    #[inline(always)]
-    pub fn new(ends: Ends<V>) -> Self {
-        let (a, b) = (Place::new(ends[0]), Place::new(ends[1]));
-        Self { ends: [a.position_m, b.position_m], bow_m: bow_m(ends, a.parallel.cos) }
-    }
-
-    #[inline(always)]
-    pub fn distance_m(&self, position: [f64; 3]) -> V {
-        let ([a, b], number) = (self.ends, |value| self.bow_m.constant(value));
-        let (step, from_a) = (
-            difference3(b, a),
-            difference3([number(position[0]), number(position[1]), number(position[2])], a),
-        );
-        let share = (dot3(from_a, step) / (dot3(step, step) + number(1e-100)))
-            .greater(number(0.0))
-            .lesser(number(1.0));
-        let gap = difference3(from_a, [share * step[0], share * step[1], share * step[2]]);
-        dot3(gap, gap).sqrt()
-    }
-}
-
-/// Rules edges out by their chords, so that few reach the deciding formula.
-pub(super) struct ChordScreen {
-    position: [f64; 3],
-    /// Some edge's chord is at most `reach`, and no winner's is `limit` or more.
-    reach: f64,
-    limit: f64,
-    /// The chord beyond which the window is not widened, because an [`Anchor`] takes over.
-    widest: f64,
-}
-
-impl ChordScreen {
-    #[inline(always)]
-    pub fn new(position: [f64; 3], within: f64) -> Self {
-        Self { position, reach: f64::INFINITY, limit: with_error(within), widest: f64::INFINITY }
-    }
-
-    /// Takes in eight edges, and returns a chord that each is no nearer than.
-    #[inline(always)]
-    pub fn floors<V: Vector<f64>>(&mut self, chords: &Chords<V>) -> V {
-        let distances = chords.distance_m(self.position);
-        self.reach = self.reach.lesser((distances + chords.bow_m).least());
-        self.limit =
-            self.limit.lesser(with_error(self.reach + curvature_window(self.reach.lesser(self.widest))));
-        distances - chords.bow_m
-    }
-
-    /// The lanes whose edges could yet win.
-    #[inline(always)]
-    pub fn contenders<V: Vector<f64>>(&self, floors: V) -> impl Iterator<Item = usize> + use<V> {
-        set_lanes(floors.less_bits(floors.constant(self.limit)))
-    }
-
-    /// Adds those of eight edges, numbered from `first`, that could yet win.
-    #[inline(always)]
-    fn admit<V: Vector<f64>>(&mut self, ends: Ends<V>, first: usize, survivors: &mut Scratch) {
-        let floors = self.floors(&Chords::new(ends));
-        for lane in self.contenders(floors) {
-            survivors.push((floors.to_array()[lane], (first + lane) as u32));
-        }
-    }
-
-    /// Drops the edges that later ones ruled out, and those that only filled a vector.
-    #[inline(always)]
-    fn keep_contenders(&self, edges: usize, survivors: &mut Scratch) {
-        survivors.retain(|&(floor, id)| floor < self.limit && (id as usize) < edges);
-    }
-}
-
-/// The greatest true distance of an edge that the deciding formula could put at `distance_m` or
-/// less, or level with an edge that is truly there. Both can err, and positions add micrometres.
-#[inline(always)]
-pub(super) fn with_error(distance_m: f64) -> f64 {
-    distance_m * (1.0 + 2.0 * RELATIVE_ERROR) + 2.1 * ERROR_M
-}
-
-/// How much longer than `chord_m` the chord of a shorter geodesic can be.
-///
-/// A geodesic is no longer than the arc on its chord at the least radius of curvature, and no
-/// shorter than that at the greatest, 1.0101 times as much. Equating the two gives a share of
-/// `0.0101 (1 - a cot a)`, and with `x = sin a` the bracket is at most `x²/3 + 2x⁴/3`.
-#[inline(always)]
-fn curvature_window(chord_m: f64) -> f64 {
-    let x_sq = (chord_m / (2.0 * LEAST_RADIUS_M)).powi(2);
-    chord_m * 0.0104 * x_sq * (1.0 + 2.0 * x_sq) / 3.0
-}
 
 /// Rows whose block is within their own flat map's range are swept, unless the map would wrap.
 impl Sweep<3> for Globe {
@@ -163,7 +71,7 @@ impl Metric for Globe {
     }
 
     #[inline(always)]
-    fn cut(edge: Ends, pieces: &mut Vec<Ends>) {
+    fn cut(edge: Ends, pieces: &mut Vec<Edge>) {
         seams::cut(edge, pieces);
     }
 
@@ -207,77 +115,47 @@ impl Metric for Globe {
     }
 
     #[inline(always)]
-    fn decide_unsettled<I: Iterator<Item = u32>, const N: usize>(
+    fn decide_unsettled<M: Machine, I: Iterator<Item = u32>, const N: usize>(
+        machine: M,
         edges: &Edges,
         group: &mut Group<N>,
         list: impl Fn(usize) -> I,
+        Scratch { contenders, .. }: &mut Scratch,
     ) {
-        for row in group.rows().which(|row| group.costs[row] < 0.0).filter(|&row| list(row).next().is_some())
-        {
-            let (view, mut best, mut latest) = (Viewpoint::new(group.point(row)), Best::NONE, u32::MAX);
-            let flat_sq = |id: u32| {
-                let gap = view.map.gap(edges.edges[id as usize].0);
-                dot(gap, gap)
-            };
-            let limit_sq = FLAT_SPREAD * list(row).map(flat_sq).fold(f64::INFINITY, f64::min);
-            for id in
-                list(row).filter(|&id| id != std::mem::replace(&mut latest, id) && flat_sq(id) <= limit_sq)
-            {
-                best.offer(view.distance_sq(edges.edges[id as usize].0), edges.owners[id as usize]);
-            }
-            group.set(row, best);
+        let unsettled = group.rows().which(|row| group.costs[row] < 0.0);
+        if unsettled.is_empty() {
+            return;
         }
+        let mut limits_sq = [f64::INFINITY; N];
+        contenders.clear();
+        for row in unsettled {
+            let (map, mut latest) = (FlatMap::new(group.point(row)), u32::MAX);
+            for edge in list(row).filter(|&id| id != std::mem::replace(&mut latest, id)) {
+                let ends = edges.edges[edge as usize].0;
+                let gap = if edges.is_points { map.gap_from(ends[0]) } else { map.gap(ends) };
+                limits_sq[row] = limits_sq[row].lesser(FLAT_SPREAD * dot(gap, gap));
+                contenders.push(Contender { row: row as u32, edge, value: dot(gap, gap) });
+            }
+            group.set(row, Best::NONE);
+        }
+        contenders.retain(|it| it.value <= limits_sq[it.row as usize % N]);
+        offer_contenders(machine, edges, group, contenders);
     }
 
     #[inline(always)]
-    fn search_together<M: Machine, const N: usize>(
+    fn search_group<M: Machine, const N: usize>(
         &self,
         machine: M,
         edges: &Edges,
         group: &mut Group<N>,
         rows: RowSet<N>,
         within: f64,
-        frontier: &mut Frontier,
-    ) -> RowSet<N> {
-        self.0.search_together::<M, Self, N>(machine, edges, group, rows, within, frontier)
-    }
-
-    #[inline(always)]
-    fn search<M: Machine>(
-        &self,
-        machine: M,
-        edges: &Edges,
-        point: [f64; 2],
-        within: f64,
-        survivors: &mut Scratch,
-    ) -> Best {
-        let view = Viewpoint::new(point);
-        let mut screen = ChordScreen { widest: FAR_M, ..ChordScreen::new(view.place.position_m, within) };
-        survivors.clear();
-        self.0.search_near(
-            machine,
-            [screen.position; 2],
-            screen.limit * screen.limit,
-            #[inline(always)]
-            |leaf| {
-                screen.admit(across_lanes(machine, &edges.leaves()[leaf]), leaf * LANES, survivors);
-                screen.limit * screen.limit
-            },
-        );
-        screen.keep_contenders(edges.len, survivors);
-        let reach = screen.reach;
-        if reach > FAR_M && within > FAR_M {
-            let Some(&(_, id)) = survivors.iter().min_by(|a, b| a.0.total_cmp(&b.0)) else {
-                return Best::NONE;
-            };
-            let limit = with_error(within.lesser(reach + curvature_window(reach)));
-            return self.search_far(machine, edges, &view, edges.edges[id as usize].0, limit);
+        scratch: &mut Scratch,
+    ) {
+        let rows = self.0.search_together::<M, Self, N>(machine, edges, group, rows, within, &mut scratch.frontier);
+        if !rows.is_empty() {
+            self.search_by_chords(machine, edges, group, rows, within, scratch);
         }
-        let mut best = Best::NONE;
-        for &(_, id) in survivors.iter() {
-            best.offer(view.distance_sq(edges.edges[id as usize].0), edges.owners[id as usize]);
-        }
-        best
     }
 
     #[inline(always)]
@@ -319,7 +197,85 @@ impl Metric for Globe {
     }
 }
 
+/// Decides the contenders, and offers each to its row.
+#[inline(always)]
+fn offer_contenders<M: Machine, const N: usize>(
+    machine: M,
+    edges: &Edges,
+    group: &mut Group<N>,
+    contenders: &mut [Contender],
+) {
+    decide(machine, &edges.edges, [&group.x, &group.y], contenders);
+    for it in contenders {
+        group.offer(it.row as usize % N, it.value, edges.owners[it.edge as usize]);
+    }
+}
+
 impl Globe {
+    /// For rows that their flat maps cannot settle.
+    #[inline(never)]
+    fn search_by_chords<M: Machine, const N: usize>(
+        &self,
+        machine: M,
+        edges: &Edges,
+        group: &mut Group<N>,
+        rows: RowSet<N>,
+        within: f64,
+        Scratch { frontier, contenders }: &mut Scratch,
+    ) {
+        enter!(machine, {
+            let mut screens = [ChordScreen::new([0.0; 3], within, FAR_M); N];
+            for row in rows {
+                screens[row].position = Place::new(group.point(row)).position_m;
+            }
+            contenders.clear();
+            let mut admit = {
+                #[inline(always)]
+                |screen: &mut ChordScreen, row: usize, leaf: usize| {
+                    let chords = Chords::new(across_lanes(machine, &edges.leaves()[leaf]));
+                    screen.admit(&chords, [row, leaf * LANES], contenders);
+                    screen.limit * screen.limit
+                }
+            };
+            let (mut alone, mut guesses, mut limits_sq) = (rows, [u32::MAX; N], [0.0; N]);
+            if edges.is_worth_sweeping(rows) {
+                guesses = edges.guess(group, rows);
+                for row in rows {
+                    limits_sq[row] = admit(&mut screens[row], row, guesses[row] as usize);
+                }
+                let positions = screens.map(|screen| screen.position);
+                if self.0.sweep(machine, (&positions, rows), (&limits_sq, &guesses), frontier) {
+                    for (leaf, row) in frontier.leaves() {
+                        admit(&mut screens[row % N], row % N, leaf);
+                    }
+                    alone = RowSet::first(0);
+                }
+            }
+            for row in alone {
+                let (screen, seen) = (&mut screens[row], guesses[row] as usize);
+                self.0.search_near(
+                    machine,
+                    [screen.position; 2],
+                    screen.limit * screen.limit,
+                    #[inline(always)]
+                    |leaf| if leaf == seen { screen.limit * screen.limit } else { admit(screen, row, leaf) },
+                );
+            }
+            keep_contenders(&screens, edges.len, contenders);
+
+            for row in rows.which(|row| screens[row].reach.lesser(within) > FAR_M) {
+                let nearest = contenders
+                    .extract_if(.., |it| it.row as usize == row)
+                    .min_by(|a, b| a.value.total_cmp(&b.value));
+                let (Some(good), reach) = (nearest, screens[row].reach) else { continue };
+                let (view, limit) =
+                    (Viewpoint::new(group.point(row)), with_error(within.lesser(reach + curvature_window(reach))));
+                group.set(row, self.search_far(machine, edges, &view, edges.edges[good.edge as usize].0, limit));
+            }
+            offer_contenders(machine, edges, group, contenders);
+        });
+    }
+
     /// The best block for a far point, given a good edge and a chord that no winner's reaches.
     #[inline(always)]
     fn search_far<M: Machine>(
@@ -364,6 +320,8 @@ mod tests {
     use geographiclib_rs::{DirectGeodesic, Geodesic};
 
     use super::*;
+    use crate::ellipsoid::{difference3, dot3};
+    use crate::geodesic::{ERROR_M, bow_m};
     use crate::margins::Random;
     use crate::margins::assert_enough_and_needed;
 

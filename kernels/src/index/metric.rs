@@ -1,6 +1,7 @@
 //! What differs between the plane and the ellipsoid.
 
-use super::edges::Edges;
+use super::chords::Contender;
+use super::edges::{Edge, Edges};
 use super::rows::{Group, RowSet};
 use super::sweep::Frontier;
 use crate::Space;
@@ -30,7 +31,7 @@ pub(super) trait Metric: Sized {
     }
 
     /// Adds an edge as the pieces that it is stored in, which are the same for its reverse.
-    fn cut(edge: Ends, pieces: &mut Vec<Ends>);
+    fn cut(edge: Ends, pieces: &mut Vec<Edge>);
 
     /// Adds closed rings, on the plane of coordinates, that together enclose what `ring` does.
     fn unroll(ring: &[[f64; 2]], edges: &mut Vec<Ends>);
@@ -57,14 +58,29 @@ pub(super) trait Metric: Sized {
 
     /// Decides anew each of the group's rows that was left unsettled, from the ids of its list.
     #[inline(always)]
-    fn decide_unsettled<I: Iterator<Item = u32>, const N: usize>(
+    fn decide_unsettled<M: Machine, I: Iterator<Item = u32>, const N: usize>(
+        _: M,
         _: &Edges,
         _: &mut Group<N>,
         _: impl Fn(usize) -> I,
+        _: &mut Scratch,
     ) {
     }
 
-    /// The best block by the tree. It may miss one that is farther than `within`.
+    /// Finds by the tree the best block for some of a group's rows, which have none yet. It may miss
+    /// one that is farther than `within`.
+    fn search_group<M: Machine, const N: usize>(
+        &self,
+        machine: M,
+        edges: &Edges,
+        group: &mut Group<N>,
+        rows: RowSet<N>,
+        within: f64,
+        scratch: &mut Scratch,
+    );
+
+    /// The same for one point.
+    #[inline(always)]
     fn search<M: Machine>(
         &self,
         machine: M,
@@ -72,18 +88,13 @@ pub(super) trait Metric: Sized {
         point: [f64; 2],
         within: f64,
         scratch: &mut Scratch,
-    ) -> Best;
-
-    /// Does [`Metric::search`] for some of a group's rows, and returns those that it has left.
-    fn search_together<M: Machine, const N: usize>(
-        &self,
-        machine: M,
-        edges: &Edges,
-        group: &mut Group<N>,
-        rows: RowSet<N>,
-        within: f64,
-        frontier: &mut Frontier,
-    ) -> RowSet<N>;
+    ) -> Best {
+        let mut group = Group::<1>::new();
+        [group.x[0], group.y[0]] = point;
+        group.set(0, Best::NONE);
+        self.search_group(machine, edges, &mut group, RowSet::first(1), within, scratch);
+        Best { cost: group.costs[0], position: group.blocks[0] }
+    }
 
     /// Shows `take` every leaf that could hold a winner within `radius` of `centre`, until it declines.
     fn leaves_within<M: Machine>(
@@ -111,5 +122,9 @@ pub(super) struct Distortion {
     pub absolute: f64,
 }
 
-/// Room for the edges that a search has yet to decide, each with a lower bound.
-pub(super) type Scratch = Vec<(f64, u32)>;
+/// Room that searches share.
+#[derive(Default)]
+pub(super) struct Scratch {
+    pub frontier: Frontier,
+    pub contenders: Vec<Contender>,
+}

@@ -10,7 +10,6 @@ use super::metric::{Metric, Scratch};
 use super::rows::Group;
 use super::shortlist::Shortlister;
 use super::slot::{QUAD, Slot};
-use super::sweep::Frontier;
 use crate::Error;
 use crate::blocks::Paths;
 use crate::isa::{Cpu, dispatch, enter};
@@ -38,7 +37,6 @@ pub(super) struct Workspace {
     later_rows: Vec<u8>,
     /// The edges of each eight quads.
     ids: Vec<[[u32; LANES]; QUAD]>,
-    frontier: Frontier,
     scratch: Scratch,
     shortlister: Shortlister,
 }
@@ -104,14 +102,7 @@ impl<G: Metric> Outlines<G> {
         }
         unlisted.for_each(|row| group.set(row, Best::NONE));
         let usable = unlisted.which(|row| !group.x[row].is_nan());
-        for row in
-            self.metric.search_together(machine, &self.edges, group, usable, within, &mut work.frontier)
-        {
-            group.set(
-                row,
-                self.metric.search(machine, &self.edges, group.point(row), within, &mut work.scratch),
-            );
-        }
+        self.metric.search_group(machine, &self.edges, group, usable, within, &mut work.scratch);
     }
 
     /// Lists are in block order, so the first edge of least cost is the winner.
@@ -124,7 +115,7 @@ impl<G: Metric> Outlines<G> {
         slots: &[Slot; N],
         work: &mut Workspace,
     ) {
-        let (firsts, Workspace { quads: chosen, later_rows, ids, .. }) = (group.len.div_ceil(LANES), work);
+        let (firsts, Workspace { quads: chosen, later_rows, ids, scratch, .. }) = (group.len.div_ceil(LANES), work);
         chosen.clear();
         chosen.extend(slots[..firsts * LANES].iter().map(|slot| slot.first_quad() as u32));
         later_rows.clear();
@@ -180,9 +171,8 @@ impl<G: Metric> Outlines<G> {
         for row in 0..group.len.min(N) {
             group.blocks[row] = self.edges.owners[leaders[row] as usize];
         }
-        G::decide_unsettled(&self.edges, group, |row| {
-            quads[slots[row].quads()].iter().flatten().map(|id| id.load(Relaxed))
-        });
+        let list = |row: usize| quads[slots[row].quads()].iter().flatten().map(|id| id.load(Relaxed));
+        G::decide_unsettled(machine, &self.edges, group, list, scratch);
     }
 
     /// For a point and a quad in each lane: the least cost, and the first edge that has it.

@@ -1,9 +1,9 @@
 //! Searching the tree on a plane.
 
-use super::edges::{Edges, across_lanes};
+use super::edges::{Edge, Edges, across_lanes};
 use super::metric::{Distortion, Metric, Scratch};
 use super::rows::{Group, RowSet};
-use super::sweep::{Frontier, Sweep};
+use super::sweep::Sweep;
 use super::tree::{Tree, leaf_bounds};
 use crate::Planar;
 use crate::bounds::Bounds;
@@ -63,8 +63,8 @@ impl Metric for Plane {
     const BLUR: f64 = 0.0;
 
     #[inline(always)]
-    fn cut(edge: Ends, pieces: &mut Vec<Ends>) {
-        pieces.push(canonical(edge));
+    fn cut(edge: Ends, pieces: &mut Vec<Edge>) {
+        pieces.push(Edge(canonical(edge)));
     }
 
     fn unroll(ring: &[[f64; 2]], edges: &mut Vec<Ends>) {
@@ -102,16 +102,18 @@ impl Metric for Plane {
     }
 
     #[inline(always)]
-    fn search_together<M: Machine, const N: usize>(
+    fn search_group<M: Machine, const N: usize>(
         &self,
         machine: M,
         edges: &Edges,
         group: &mut Group<N>,
         rows: RowSet<N>,
         within: f64,
-        frontier: &mut Frontier,
-    ) -> RowSet<N> {
-        self.0.search_together::<M, Self, N>(machine, edges, group, rows, within, frontier)
+        scratch: &mut Scratch,
+    ) {
+        for row in self.0.search_together::<M, Self, N>(machine, edges, group, rows, within, &mut scratch.frontier) {
+            group.set(row, self.search(machine, edges, group.point(row), within, scratch));
+        }
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use crate::matches::Best;
 /// The [`Group::promise`] of a row that stands for itself alone.
 pub(super) const WHOLE_ROW: u32 = 4;
 
-/// Up to `N` rows, and the best that is known for each. `N` is a multiple of the lanes.
+/// Up to `N` rows, and the best that is known for each.
 pub(super) struct Group<const N: usize> {
     pub len: usize,
     /// How many quarters of a row each of these counts for in a cell's tally. A long call will bring

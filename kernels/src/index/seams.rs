@@ -1,5 +1,6 @@
 //! Lon/lat edges and rings where the antimeridian and the poles cut them.
 
+use super::edges::Edge;
 use crate::geodesic::LONGEST_EDGE_DEG;
 use crate::segment::{Ends, canonical};
 
@@ -25,10 +26,10 @@ pub(super) fn runs_east([a, b]: Ends) -> bool {
 
 /// Adds an edge as short pieces with longitudes from -180 to 180. Its own ends keep their bits.
 #[inline]
-pub(super) fn cut(edge: Ends, pieces: &mut Vec<Ends>) {
+pub(super) fn cut(edge: Ends, pieces: &mut Vec<Edge>) {
     let [a, b] = canonical(edge);
     if a[0] >= -180.0 && b[0] <= 180.0 && b[0] - a[0] + (b[1] - a[1]).abs() <= LONGEST_EDGE_DEG {
-        return pieces.push([a, b]);
+        return pieces.push(Edge([a, b]));
     }
     // From here the edge runs east, from `west` to `east` turned by `turned`.
     let (west, east) = if b[0] + turns(a[0], b[0]) < a[0] { (b, a) } else { (a, b) };
@@ -46,10 +47,10 @@ pub(super) fn cut(edge: Ends, pieces: &mut Vec<Ends>) {
         let to = at(back);
         if to[0] > 180.0 {
             let lat = from[1] + (to[1] - from[1]) * (180.0 - from[0]) / (to[0] - from[0]);
-            pieces.push(canonical([from, [180.0, lat]]));
+            pieces.push(Edge(canonical([from, [180.0, lat]])));
             (from, back) = ([-180.0, lat], back + 360.0);
         }
-        pieces.push(canonical([from, at(back)]));
+        pieces.push(Edge(canonical([from, at(back)])));
         from = at(back);
     }
 }

@@ -3,7 +3,7 @@
 use super::contest::Contest;
 use super::edges::Edges;
 use super::grid::{CELLS, Square};
-use super::metric::Metric;
+use super::metric::{Metric, Scratch};
 use super::slot::{QUAD, Split};
 use crate::lanes::{LANES, Machine, Real, Vector, padded, set_lanes};
 use crate::screen::{Lines, Margin, Pack, least_sq};
@@ -142,7 +142,7 @@ impl Shortlister {
         let rows = square.bounds();
         let (centre, half_diagonal) = (rows.centre(), rows.half_diagonal(G::unit_lengths(rows.centre()[1])));
         let Some(flat_range) = G::flat_range(&rows).filter(|&range| range > half_diagonal) else { return };
-        let nearest = metric.search(machine, edges, centre, flat_range, &mut Vec::new()).cost.sqrt();
+        let nearest = metric.search(machine, edges, centre, flat_range, &mut Scratch::default()).cost.sqrt();
         if nearest + half_diagonal > flat_range {
             return;
         }

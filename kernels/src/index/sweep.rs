@@ -43,6 +43,21 @@ pub(super) struct Frontier {
     next: (Vec<u32>, Vec<u8>),
 }
 
+impl Frontier {
+    /// After a sweep, each leaf with the row that looks into it.
+    #[inline(always)]
+    pub fn leaves(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.items[..self.len].iter().zip(&self.rows).map(|(&leaf, &row)| (leaf as usize, row.into()))
+    }
+}
+
+impl Edges {
+    #[inline(always)]
+    pub fn is_worth_sweeping<const N: usize>(&self, rows: RowSet<N>) -> bool {
+        N >= FEWEST_TOGETHER && rows.len() >= FEWEST_TOGETHER && self.len > 0
+    }
+}
+
 /// For each set of lanes, their positions.
 static SET_LANES: [[u8; LANES]; 256] = {
     let (mut table, mut entry) = ([[0; LANES]; 256], 0);
@@ -64,7 +79,7 @@ fn leaf_blocks<M: Machine>(machine: M, edges: &Edges, leaf: usize) -> M::F64 {
 }
 
 impl<const D: usize> Tree<D> {
-    /// See [`super::metric::Metric::search_together`].
+    /// Finds the best block for some of `rows`, and returns the others.
     #[inline(always)]
     pub fn search_together<M: Machine, G: Sweep<D>, const N: usize>(
         &self,
@@ -75,7 +90,7 @@ impl<const D: usize> Tree<D> {
         within: f64,
         frontier: &mut Frontier,
     ) -> RowSet<N> {
-        if rows.len() < FEWEST_TOGETHER || edges.len == 0 {
+        if !edges.is_worth_sweeping(rows) {
             return rows;
         }
         let (guesses, mut views, mut positions) =
@@ -97,20 +112,14 @@ impl<const D: usize> Tree<D> {
         }
         let swept = rows.which(|row| limits_sq[row] >= 0.0);
         if swept.is_empty()
-            || !self.sweep(
-                machine,
-                (&positions, swept),
-                (&limits_sq, &guesses),
-                BOXES_PER_ROW * swept.len(),
-                frontier,
-            )
+            || !self.sweep(machine, (&positions, swept), (&limits_sq, &guesses), frontier)
         {
             return rows;
         }
 
-        frontier.items[..frontier.len].iter().for_each(|&leaf| edges.prefetch(leaf as usize));
-        for (&leaf, &row) in frontier.items[..frontier.len].iter().zip(&frontier.rows) {
-            let (leaf, row) = (leaf as usize, usize::from(row) % N);
+        frontier.leaves().for_each(|(leaf, _)| edges.prefetch(leaf));
+        for (leaf, row) in frontier.leaves() {
+            let row = row % N;
             let (costs, blocks) =
                 (G::leaf_costs(machine, edges, leaf, &views[row]), leaf_blocks(machine, edges, leaf));
             let [least, leader] = leaders[row];
@@ -131,17 +140,17 @@ impl<const D: usize> Tree<D> {
     }
 
     /// Leaves in `frontier` every leaf that is under a row's limit, but for the one that it has
-    /// `seen`. Gives up, and returns false, at more than `most` boxes on a level.
+    /// `seen`. Gives up, and returns false, at too many boxes on a level.
     #[inline(always)]
-    fn sweep<M: Machine, const N: usize>(
+    pub fn sweep<M: Machine, const N: usize>(
         &self,
         machine: M,
         (positions, rows): (&[[f64; D]; N], RowSet<N>),
         (limits_sq, seen): (&[f64; N], &[u32; N]),
-        most: usize,
         frontier: &mut Frontier,
     ) -> bool {
         let Frontier { items, rows: owners, len, lanes, next } = frontier;
+        let most = BOXES_PER_ROW * rows.len();
         if items.len() < most + LANES {
             [&mut *items, &mut next.0].into_iter().for_each(|items| items.resize(most + LANES, 0));
             [&mut *owners, &mut *lanes, &mut next.1]

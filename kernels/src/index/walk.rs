@@ -5,12 +5,12 @@
 //! deciding formula, and offers it to a collector, which says how far there is still to look.
 
 mod areas;
-mod bundles;
 mod catalog;
 mod collector;
 mod course;
 mod details;
 mod judge;
+mod keyed;
 mod pace;
 mod packet;
 mod queue;
@@ -18,9 +18,10 @@ mod ruler;
 mod search;
 mod shapes;
 mod sink;
+mod vicinity;
 mod walker;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use queue::Queue;
 pub(crate) use sink::{Lists, Sink};
@@ -35,8 +36,10 @@ use crate::lanes::LANES;
 use crate::query::{Batch, Slots};
 use crate::{Error, Key};
 use catalog::Catalog;
+use keyed::Keyed;
 use ruler::Ruler;
 use shapes::Shapes;
+use vicinity::Vicinity;
 
 /// What a search needs to know of a question.
 #[derive(Default)]
@@ -52,6 +55,8 @@ pub(crate) struct Ask {
     /// else 0, and the ranges of the formula's fields.
     pub sole_ids: Vec<[u32; LANES]>,
     pub field_ranges: Vec<Interval<[f64; LANES]>>,
+    /// Made by the first call that has the rows to repay it.
+    pub vicinity: OnceLock<Option<Vicinity>>,
 }
 
 impl Ask {
@@ -85,6 +90,23 @@ pub(crate) trait Finder: Send + Sync {
 
     /// Returns the number of rows for which it measured every block.
     fn find(&self, ask: &Ask, rows: Batch<'_>, sink: Sink<'_, '_>, queue: &mut Queue) -> usize;
+}
+
+/// Finds the nearest block that has each row's key.
+pub(crate) trait Matcher: Send + Sync {
+    fn answer(&self, rows: Batch<'_>, radius: f64, slots: &mut Slots<'_>);
+}
+
+/// Among the blocks of a subset, if there is one.
+pub(super) fn matcher(
+    (paths, is_planar, cpu): (&Paths, bool, Cpu),
+    keys: (&[Option<Key>], Option<&[bool]>),
+    is_boundary: bool,
+) -> Result<Arc<dyn Matcher>, Error> {
+    Ok(match is_planar {
+        true => Arc::new(Keyed::<Plane, 2>::new(paths, cpu, keys, is_boundary)?),
+        false => Arc::new(Keyed::<Globe, 3>::new(paths, cpu, keys, is_boundary)?),
+    })
 }
 
 pub(super) fn geometry(paths: &Arc<Paths>, is_planar: bool, cpu: Cpu) -> Result<Arc<dyn Geometry>, Error> {

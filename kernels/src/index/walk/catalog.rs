@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::bundles::Bundles;
 use super::ruler::Ruler;
 use super::shapes::Shapes;
 use crate::Key;
@@ -34,7 +33,6 @@ pub(super) struct Catalog<G, const D: usize> {
     /// Each part's [`Part::run`], and each key's number of blocks. Likewise empty.
     pub runs: Vec<Range<u32>>,
     key_shapes: Vec<usize>,
-    pub bundles: Bundles,
 }
 
 struct Part {
@@ -103,9 +101,7 @@ impl<G: Ruler<D>, const D: usize> Catalog<G, D> {
                 key_shapes[key_of(part.block)] += usize::from(part.is_first);
             }
         }
-        let of_keys = key_starts.windows(2).map(|span| &blocks[span[0] as usize..span[1] as usize]);
-        let bundles = if keys.is_some() { Bundles::new(&shapes, of_keys) } else { Bundles::default() };
-        Self { shapes, tree, curve, blocks, key_starts, next_copies, sole_blocks, runs, key_shapes, bundles }
+        Self { shapes, tree, curve, blocks, key_starts, next_copies, sole_blocks, runs, key_shapes }
     }
 
     /// Joins a value of each block into one for each box.
@@ -156,8 +152,7 @@ fn parts<G: Ruler<D>, const D: usize>(shapes: &Shapes<G, D>, blocks: impl Iterat
         shapes.areas.polygons[shapes.areas_of(block)].iter().for_each(|area| push(area.bounds, 0..0));
         while let Some(run) = runs.next_if(|run| (run.start as usize) < edges.end) {
             if run.start as usize >= edges.start {
-                let ends = shapes.edges[run.start as usize..run.end as usize].iter().flat_map(|edge| edge.0);
-                push(Bounds::around(ends), if shapes.is_large(block) { run.clone() } else { 0..0 });
+                push(shapes.bounds_of(run), if shapes.is_large(block) { run.clone() } else { 0..0 });
             }
         }
         if let [only] = &mut parts[start..] {

@@ -3,6 +3,7 @@
 use super::ruler::Ruler;
 use super::shapes::{Shapes, cut_in_order};
 use crate::blocks::PathKind;
+use crate::index::edges::Edge;
 use crate::segment::{Ends, dot};
 
 /// Pairs of pairs, so that eight can be turned into vectors as edges are. All but `is_ring` are NaN
@@ -55,7 +56,7 @@ pub(super) fn courses<G: Ruler<D>, const D: usize>(shapes: &Shapes<G, D>) -> Vec
             for edge in path.edges() {
                 pieces.clear();
                 let is_forward = cut_in_order::<G, D>(edge, &mut pieces);
-                for &ends in &pieces {
+                for &Edge(ends) in &pieces {
                     stretches.extend(is_line.then(|| Stretch::new::<G, D>(courses.len(), ends, is_forward)));
                     courses.push(if path.kind == PathKind::Line { Course::NONE } else { Course::RING });
                 }

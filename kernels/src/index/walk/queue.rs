@@ -3,6 +3,7 @@
 use super::catalog::Catalog;
 use super::pace::FEW_PARTS;
 use super::ruler::Ruler;
+use super::vicinity::Vicinity;
 use crate::Key;
 use crate::index::hilbert;
 use crate::query::Batch;
@@ -41,14 +42,14 @@ impl Queue {
             .map(|&[_, row]| &self.rows[row as usize])
     }
 
-    /// `skip` is shown the rows that are left out but for those already answered, with whether each is usable.
+    /// `skip` is shown the rows that are left out, with whether each is usable.
     ///
     /// One sort orders by both: each key has ranks in proportion to its parts, and shares them out along the curve.
     pub(super) fn fill<G: Ruler<D>, const D: usize>(
         &mut self,
         catalog: &Catalog<G, D>,
         batch: Batch<'_>,
-        is_answered: &[bool],
+        vicinity: Option<&Vicinity>,
         mut skip: impl FnMut(usize, bool),
     ) {
         let part_bits = catalog.blocks.len().next_power_of_two().ilog2();
@@ -59,11 +60,11 @@ impl Queue {
         ranked.clear();
         ranked.reserve(batch.len());
         for (position, (&x, &y)) in
-            batch.x.iter().zip(&batch.y).enumerate().filter(|(row, _)| is_answered.get(*row) != Some(&true))
+            batch.x.iter().zip(&batch.y).enumerate()
         {
             let (point, key) = ([G::wrap(x), y], batch.keys.map_or(1, |keys| Key::number(keys[position])));
             let parts = catalog.parts_of(key);
-            if parts.is_empty() || !G::Space::is_usable([x, y]) {
+            if parts.is_empty() || !G::Space::is_usable([x, y]) || vicinity.is_some_and(|map| !map.may_hold(point)) {
                 skip(position, G::Space::is_usable([x, y]));
                 continue;
             }

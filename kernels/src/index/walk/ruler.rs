@@ -4,7 +4,7 @@ mod globe;
 mod plane;
 
 use crate::bounds::Bounds;
-use crate::index::edges::Edge;
+use crate::index::edges::{Edge, gather_from};
 use crate::index::metric::Metric;
 use crate::index::tree::Boxes;
 use crate::lanes::{LANES, Machine, Real, Vector};
@@ -16,8 +16,17 @@ pub(super) struct Unsettled {
     pub points: [[f64; LANES]; 2],
     /// A bit for each lane that has such a row.
     pub lanes: u8,
-    /// An edge that is farther may be missed.
-    pub within: [f64; LANES],
+    /// An edge that costs more may be missed.
+    pub most: [f64; LANES],
+}
+
+/// The greatest cost whose root is at most `radius`.
+pub(super) fn greatest_cost(radius: f64) -> f64 {
+    let mut cost = (radius * radius).next_up().next_up().next_up().min(f64::MAX);
+    while cost.sqrt() > radius {
+        cost = cost.next_down();
+    }
+    cost
 }
 
 /// A metric whose boxes have `D` dimensions.
@@ -59,6 +68,36 @@ pub(super) trait Ruler<const D: usize>: Metric + Send + Sync + 'static {
     fn nearest_unsettled<M: Machine>(_: M, _: &[Edge], _: &Unsettled) -> [Best; LANES] {
         [Best::NONE; LANES]
     }
+
+    /// The first of the nearest edges. It may miss one that costs over `most`.
+    #[inline(always)]
+    fn nearest_of<M: Machine>(machine: M, edges: &[Edge], point: [f64; 2], most: f64) -> Best {
+        if let Some(best) = Self::nearest_settled(machine, edges, point, most) {
+            return best;
+        }
+        let rows = Unsettled { points: [[point[0]; LANES], [point[1]; LANES]], lanes: 1, most: [most; LANES] };
+        Self::nearest_unsettled(machine, edges, &rows)[0]
+    }
+
+    /// The same, or `None` where an edge that is out of the view's range could be nearer.
+    #[inline(always)]
+    fn nearest_settled<M: Machine>(machine: M, edges: &[Edge], point: [f64; 2], most: f64) -> Option<Best> {
+        let view = Self::near_view([machine.splat64(point[0]), machine.splat64(point[1])]);
+        let none = machine.splat64(f64::INFINITY);
+        let (mut least, mut leaders, mut positions) = (none, machine.splat64(0.0), machine.lane_numbers());
+        for start in (0..edges.len()).step_by(LANES) {
+            let costs = Self::near_cost(&view, gather_from(machine, edges, start));
+            (leaders, least) = (costs.if_less(least, positions, leaders), least.lesser(costs));
+            positions = positions + machine.splat64(LANES as f64);
+        }
+        let cost = least.least();
+        let position = machine.splat64(cost).if_less(least, none, leaders).least() as u32;
+        (Self::unsettled(&view, machine.splat64(cost.lesser(most))) == 0).then_some(Best { cost, position })
+    }
+
+    /// How far on each axis a row can be from what lies in `blocks`, and yet be within `radius` of it.
+    /// `None` where coordinates wrap within that.
+    fn margins(blocks: Bounds, radius: f64) -> Option<[f64; 2]>;
 
     /// The deciding formula's distance between two places, at any range.
     fn distance(point: [f64; 2], vertex: [f64; 2]) -> f64;

@@ -6,7 +6,8 @@ use super::judge::{Judge, Role, field_ranges};
 use super::pace::Pace;
 use super::packet::{MOST_STRIPS, Strip};
 use super::queue::{Queue, Row};
-use super::ruler::Ruler;
+use super::ruler::{Ruler, greatest_cost};
+use super::vicinity::Vicinity;
 use super::walker::{Walk, Walker};
 use super::{Ask, Finder, Sink};
 use crate::Key;
@@ -35,27 +36,14 @@ impl<G: Ruler<D>, const D: usize> Finder for Catalog<G, D> {
         if batch.stop.is_due() {
             return 0;
         }
-        let is_plain = ask.ids.is_none() && !ask.has_margin && ask.code().is_none();
-        let is_answered = match &mut sink {
-            Sink::Best(1, slots) if is_plain && !self.bundles.is_empty() => {
-                dispatch!(self.shapes.cpu, |machine| self
-                    .bundles
-                    .answer::<_, G, D>(machine, batch, ask.radius, slots))
-            }
-            _ => Vec::new(),
+        let is_repaid = ask.radius < f64::INFINITY && batch.len() >= self.shapes.edges.len();
+        let vicinity = match is_repaid {
+            true => ask.vicinity.get_or_init(|| Vicinity::new(&self.shapes, ask.radius)).as_ref(),
+            false => ask.vicinity.get().and_then(Option::as_ref),
         };
-        queue.fill(self, batch, &is_answered, |row, is_usable| sink.skip(row, is_usable));
+        queue.fill(self, batch, vicinity, |row, is_usable| sink.skip(row, is_usable));
         dispatch!(self.shapes.cpu, |machine| self.find_in_packets(machine, ask, batch, queue, sink))
     }
-}
-
-/// The greatest cost whose root is at most `radius`.
-fn greatest_cost(radius: f64) -> f64 {
-    let mut cost = (radius * radius).next_up().next_up().next_up().min(f64::MAX);
-    while cost.sqrt() > radius {
-        cost = cost.next_down();
-    }
-    cost
 }
 
 impl<G: Ruler<D>, const D: usize> Catalog<G, D> {

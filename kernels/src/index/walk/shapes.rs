@@ -9,7 +9,9 @@ use super::packet::Strip;
 use super::ruler::{Ruler, Unsettled};
 use crate::Error;
 use crate::blocks::{MAX_ITEMS, PathKind, Paths};
-use crate::index::edges::{Edge, Edges, gather_from};
+use crate::bounds::Bounds;
+use crate::index::edges::{Edge, Edges};
+use crate::index::metric::Scratch;
 use crate::isa::{Cpu, enter};
 use crate::lanes::{LANES, Machine, Real, Vector, set_lanes};
 use crate::matches::Best;
@@ -54,7 +56,7 @@ pub(super) struct Shape<'a> {
 
 /// Adds the pieces of an edge in the order that it runs, and returns whether they point that way.
 #[inline]
-pub(super) fn cut_in_order<G: Ruler<D>, const D: usize>(edge: Ends, pieces: &mut Vec<Ends>) -> bool {
+pub(super) fn cut_in_order<G: Ruler<D>, const D: usize>(edge: Ends, pieces: &mut Vec<Edge>) -> bool {
     let (start, is_forward) = (pieces.len(), G::runs_forward(edge));
     G::cut(edge, pieces);
     if !is_forward {
@@ -65,30 +67,29 @@ pub(super) fn cut_in_order<G: Ruler<D>, const D: usize>(edge: Ends, pieces: &mut
 
 impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
     pub fn new(paths: &Arc<Paths>, cpu: Cpu) -> Result<Self, Error> {
-        let (mut edges, mut pieces) = (Vec::with_capacity(paths.segments()), Vec::new());
+        let mut edges = Vec::with_capacity(paths.segments());
         let (mut edge_starts, mut area_starts) = (Vec::with_capacity(paths.blocks() + 1), vec![0]);
         let (mut areas, mut large, has_areas) =
             (Areas::default(), Vec::new(), paths.has(PathKind::FirstRing));
         let mut runs = Vec::with_capacity(paths.blocks());
         edge_starts.push(0);
         for block in 0..paths.blocks() {
-            pieces.clear();
+            let first_edge = edges.len();
             for path in paths.of(block) {
-                let start = edges.len() + pieces.len();
-                path.edges().for_each(|edge| _ = cut_in_order::<G, D>(edge, &mut pieces));
-                let end = if path.kind == PathKind::Line { edges.len() + pieces.len() } else { start };
+                let start = edges.len();
+                path.edges().for_each(|edge| _ = cut_in_order::<G, D>(edge, &mut edges));
+                let end = if path.kind == PathKind::Line { edges.len() } else { start };
                 runs.extend(
                     (start..end)
                         .step_by(RUN_EDGES)
                         .map(|first| first as u32..end.min(first + RUN_EDGES) as u32),
                 );
             }
-            edges.extend(pieces.iter().copied().map(Edge));
             if edges.len() > MAX_ITEMS {
                 return Err(Error::TooLarge);
             }
             edge_starts.push(edges.len() as u32);
-            large.extend((pieces.len() > MOST_SCANNED).then_some(block as u32));
+            large.extend((edges.len() - first_edge > MOST_SCANNED).then_some(block as u32));
             if has_areas {
                 areas.push::<G>(paths.of(block));
                 area_starts.push(areas.polygons.len() as u32);
@@ -124,6 +125,12 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
             Some(&end) => self.area_starts[block as usize] as usize..end as usize,
             None => 0..0,
         }
+    }
+
+    /// The box around one of the runs.
+    #[inline(always)]
+    pub fn bounds_of(&self, run: &Range<u32>) -> Bounds {
+        Bounds::around(self.edges[run.start as usize..run.end as usize].iter().flat_map(|edge| edge.0))
     }
 
     /// A block as [`Shapes::costs`] takes it.
@@ -170,7 +177,7 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
             }
         }
         if unsettled != 0 {
-            let best = Self::nearest_unsettled(machine, edges, strip.points, unsettled, most);
+            let best = G::nearest_unsettled(machine, edges, &Unsettled { points: strip.points, lanes: unsettled, most });
             set_lanes(unsettled).for_each(|lane| costs[lane] = best[lane].cost);
         }
         machine.f64s(costs)
@@ -243,11 +250,10 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
     /// The first of a block's nearest edges, by its place in the block. It may miss one that costs over `most`.
     #[inline(always)]
     pub fn nearest_edge<M: Machine>(&self, machine: M, block: u32, point: [f64; 2], most: f64) -> Best {
-        if let Some(best) = self.nearest_settled(machine, block, point, most) {
-            return best;
+        match self.is_large(block) {
+            true => self.search_large(machine, block, point, most.sqrt().next_up()),
+            false => G::nearest_of(machine, &self.edges[self.edges_of(block)], point, most),
         }
-        let points = [[point[0]; LANES], [point[1]; LANES]];
-        Self::nearest_unsettled(machine, &self.edges[self.edges_of(block)], points, 1, [most; LANES])[0]
     }
 
     /// `None` where an edge that is out of the view's range could be nearer.
@@ -259,30 +265,10 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
         point: [f64; 2],
         most: f64,
     ) -> Option<Best> {
-        let (edges, mut best) = (&self.edges[self.edges_of(block)], Best::NONE);
-        if edges.len() > MOST_SCANNED {
-            return Some(self.search_large(machine, block, point, most.sqrt().next_up()));
+        match self.is_large(block) {
+            true => Some(self.search_large(machine, block, point, most.sqrt().next_up())),
+            false => G::nearest_settled(machine, &self.edges[self.edges_of(block)], point, most),
         }
-        let view = G::near_view([machine.splat64(point[0]), machine.splat64(point[1])]);
-        for start in (0..edges.len()).step_by(LANES) {
-            let costs = G::near_cost(&view, gather_from(machine, edges, start));
-            let cost = costs.least();
-            let position = start as u32 + (!machine.splat64(cost).less_bits(costs)).trailing_zeros();
-            best = std::hint::select_unpredictable(cost < best.cost, Best { cost, position }, best);
-        }
-        (G::unsettled(&view, machine.splat64(best.cost.lesser(most))) == 0).then_some(best)
-    }
-
-    #[inline(never)]
-    fn nearest_unsettled<M: Machine>(
-        machine: M,
-        edges: &[Edge],
-        points: [[f64; LANES]; 2],
-        lanes: u8,
-        most: [f64; LANES],
-    ) -> [Best; LANES] {
-        let rows = Unsettled { points, lanes, within: most.map(|most| most.sqrt().next_up()) };
-        enter!(machine, G::nearest_unsettled(machine, edges, &rows))
     }
 
     #[inline(never)]
@@ -290,11 +276,11 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
         let (edges, nth) =
             (&self.edges[self.edges_of(block)], self.large.partition_point(|&other| other < block));
         let (sorted, metric) = self.trees[nth].get_or_init(|| {
-            let (ends, positions): (Vec<_>, Vec<_>) = edges.iter().map(|edge| edge.0).zip(0u32..).unzip();
-            let sorted = Edges::new(&ends, &positions).expect("all blocks together have few enough edges");
+            let positions: Vec<_> = (0..edges.len() as u32).collect();
+            let sorted = Edges::new(edges, &positions).expect("all blocks together have few enough edges");
             let metric = enter!(machine, G::new(machine, &sorted));
             (sorted, metric)
         });
-        enter!(machine, metric.search(machine, sorted, point, within, &mut Vec::new()))
+        enter!(machine, metric.search(machine, sorted, point, within, &mut Scratch::default()))
     }
 }

@@ -1,13 +1,15 @@
 use super::{Ruler, Unsettled};
 use crate::bounds::Bounds;
-use crate::ellipsoid::{DEGREE, EQUATORIAL_RADIUS_M, GREATEST_RADIUS_M, Parallel, Place, difference3, dot3};
-use crate::geodesic::{ERROR_M, FlatMap, RELATIVE_ERROR, Viewpoint};
+use crate::ellipsoid::{DEGREE, EQUATORIAL_RADIUS_M, GREATEST_RADIUS_M, LEAST_RADIUS_M, Parallel, Place, difference3, dot3};
+use crate::geodesic::{ERROR_M, FlatMap, RELATIVE_ERROR, Viewpoint, distances_sq};
 use crate::index::anchor::Anchor;
 use crate::index::edges::{Edge, gather_from};
-use crate::index::globe::{ChordScreen, Chords, FAR_M, Globe};
+use crate::index::chords::{ChordScreen, Chords, decide, keep_contenders, with_error};
+use crate::index::globe::{FAR_M, Globe};
 use crate::index::metric::Metric;
 use crate::index::seams;
 use crate::index::tree::Boxes;
+use crate::isa::enter;
 use crate::lanes::{LANES, Machine, Real, Vector, set_lanes};
 use crate::matches::Best;
 use crate::segment::{Ends, Foot, dot};
@@ -97,28 +99,39 @@ impl Ruler<3> for Globe {
         Self::settle(map, cost).less_bits(cost.constant(0.0))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn nearest_unsettled<M: Machine>(machine: M, edges: &[Edge], rows: &Unsettled) -> [Best; LANES] {
-        let [x, y, z] = Place::new([machine.f64s(rows.points[0]), machine.f64s(rows.points[1])]).position_m;
-        let (x, y, z, mut best) = (x.to_array(), y.to_array(), z.to_array(), [Best::NONE; LANES]);
+        enter!(machine, {
+        let (points, mut best) = ([machine.f64s(rows.points[0]), machine.f64s(rows.points[1])], [Best::NONE; LANES]);
+        if let [Edge([a, b])] = edges {
+            let ends = [[machine.splat64(a[0]), machine.splat64(a[1])], [machine.splat64(b[0]), machine.splat64(b[1])]];
+            return distances_sq(points, ends, rows.lanes).map(|cost| Best { cost, position: 0 });
+        }
+        let [x, y, z] = Place::new(points).position_m;
+        let (x, y, z) = (x.to_array(), y.to_array(), z.to_array());
         // The rows share the chords, and each decides only the edges that its screen lets through.
         let mut screens: [_; LANES] =
-            std::array::from_fn(|row| ChordScreen::new([x[row], y[row], z[row]], rows.within[row]));
-        let mut floors = Vec::with_capacity(edges.len().div_ceil(LANES) * rows.lanes.count_ones() as usize);
+            std::array::from_fn(|row| ChordScreen::new([x[row], y[row], z[row]], rows.most[row].sqrt().next_up(), f64::INFINITY));
+        let mut contenders = Vec::with_capacity(4 * LANES);
         for start in (0..edges.len()).step_by(LANES) {
             let chords = Chords::new(gather_from(machine, edges, start));
             for row in set_lanes(rows.lanes) {
-                floors.push((row, start, screens[row].floors(&chords)));
+                screens[row].admit(&chords, [row, start], &mut contenders);
             }
         }
-        for (row, start, floors) in floors {
-            for id in screens[row].contenders(floors).map(|lane| start + lane).filter(|&id| id < edges.len())
-            {
-                let view = Viewpoint::new([rows.points[0][row], rows.points[1][row]]);
-                best[row].offer(view.distance_sq(edges[id].0), id as u32);
-            }
-        }
+        keep_contenders(&screens, edges.len(), &mut contenders);
+        decide(machine, edges, [&rows.points[0], &rows.points[1]], &mut contenders);
+        contenders.iter().for_each(|it| best[it.row as usize].offer(it.value, it.edge));
         best
+        })
+    }
+
+    /// No way of that length leaves a band of latitude, in which no parallel is under `a cos lat` from the axis.
+    fn margins(blocks: Bounds, radius: f64) -> Option<[f64; 2]> {
+        let north = with_error(radius) / (LEAST_RADIUS_M * DEGREE);
+        let poleward = blocks.low[1].abs().max(blocks.high[1].abs()) + north;
+        let east = with_error(radius) / (EQUATORIAL_RADIUS_M * (poleward * DEGREE).cos() * DEGREE);
+        (poleward < 89.0 && blocks.low[0].abs().max(blocks.high[0].abs()) + east < 179.0).then_some([east, north])
     }
 
     fn distance(point: [f64; 2], vertex: [f64; 2]) -> f64 {
@@ -175,6 +188,21 @@ mod tests {
     use crate::index::tree::Tree;
     use crate::lanes::Portable;
     use crate::margins::assert_enough_and_needed;
+
+    #[test]
+    fn no_row_within_the_radius_is_beyond_the_margins() {
+        assert_enough_and_needed(|random| {
+            let (block, step) = ([random.between(-170.0, 170.0), random.between(-80.0, 80.0)], random.between(-9.0, 0.5));
+            let scales = [1.0, 10f64.powf(random.between(-6.0, 6.0))];
+            let step = [0, 1].map(|axis| scales[axis] / scales[1].max(1.0) * 10f64.powf(step));
+            let row = [block[0] + step[0], block[1] + step[1]];
+            let radius = Globe::distance(row, block);
+            let Some(margins) = Globe::margins(Bounds::around([block]), radius) else { return [true; 2] };
+            let lengths = Globe::unit_lengths(block[1]);
+            [margins, lengths.map(|length| radius / length)]
+                .map(|margins| (0..2).all(|axis| row[axis] <= block[axis] + margins[axis]))
+        });
+    }
 
     #[test]
     fn no_place_in_a_box_is_pruned_at_its_own_distance() {

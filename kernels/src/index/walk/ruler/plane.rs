@@ -61,6 +61,10 @@ impl Ruler<2> for Plane {
         Self::cost_of_point(point, vertex)
     }
 
+    fn margins(blocks: Bounds, radius: f64) -> Option<[f64; 2]> {
+        Some([radius * (1.0 + SLACK) + 2.0 * BOX_SLACK * blocks.extent() + LEAST_SLACK; 2])
+    }
+
     fn distance(point: [f64; 2], vertex: [f64; 2]) -> f64 {
         Self::cost_of_point(&point, vertex).sqrt()
     }
