@@ -53,6 +53,8 @@ impl<const D: usize> Bounds<D> {
     /// The longest side; 0 for an empty box.
     #[inline(always)]
     pub fn extent(&self) -> f64 {
-        (0..D).map(|axis| self.high[axis] - self.low[axis]).fold(0.0, f64::max)
+        (0..D)
+            .map(|axis| self.high[axis] - self.low[axis])
+            .fold(0.0, |most, side| if side > most { side } else { most })
     }
 }

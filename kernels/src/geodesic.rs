@@ -184,4 +184,3 @@ pub(crate) fn far_geodesic(from: [f64; 2], to: [f64; 2]) -> (f64, [f64; 2]) {
     let (length, _, arrival, _): (f64, f64, f64, f64) = WGS84.inverse(from[1], from[0], to[1], to[0]);
     (length, arrival.to_radians().sin_cos().into())
 }
-

@@ -123,7 +123,9 @@ impl<S: Space> Index<S> {
     }
 
     fn search(&self) -> &AnySearch {
-        self.0.search.get_or_init(|| AnySearch::new(&self.0.blocks, self.0.cpu).expect("a lazy index is small"))
+        self.0
+            .search
+            .get_or_init(|| AnySearch::new(&self.0.blocks, self.0.cpu).expect("a lazy index is small"))
     }
 
     /// An index whose plain query takes only `subset`, and measures to outlines if asked.

@@ -173,8 +173,8 @@ impl<S: Space> Query<S> {
                 let points = Points::<S>::of_columns(tile.x, tile.y);
                 index.fill(points, slots.blocks, slots.distances, self.ask.radius, tile.stop).map(|()| 0)
             })?,
-            Plan::Keyed(matcher) => self.fill_best(rows, 1, answers, |tile, slots, _| {
-                matcher.answer(tile, self.ask.radius, slots);
+            Plan::Keyed(matcher) => self.fill_best(rows, 1, answers, |tile, slots, queue| {
+                matcher.answer(tile, self.ask.radius, slots, queue);
                 Ok(0)
             })?,
             &Plan::Best(k, ref finder) => self.fill_best(rows, k, answers, |tile, slots, queue| {

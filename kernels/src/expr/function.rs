@@ -64,7 +64,10 @@ const VECTOR_EXP_RANGE: f64 = 700.0;
 extern "C" fn exp([values, _]: &mut Arguments) {
     static CPU: LazyLock<Cpu> = LazyLock::new(|| Cpu::new(Isa::best()).expect("the best is available"));
     dispatch!(*CPU, |machine| {
-        let powers = machine.f64s(*values);
+        // Generated code has just stored them in pairs, and a wider load would wait for that to end.
+        let pair = |nth: usize| *std::hint::black_box(&values.as_chunks::<2>().0[nth]);
+        let [[a, b], [c, d], [e, f], [g, h]] = [pair(0), pair(1), pair(2), pair(3)];
+        let powers = machine.f64s([a, b, c, d, e, f, g, h]);
         let (mut results, in_range) =
             (exp_in_range(machine, powers), powers.abs().less_bits(machine.splat64(VECTOR_EXP_RANGE)));
         set_lanes(!in_range).for_each(|lane| results[lane] = values[lane].exp());

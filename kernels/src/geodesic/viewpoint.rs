@@ -278,7 +278,8 @@ mod tests {
             let singly = lanes.map(|[point, a, b]| Viewpoint::new(point).distance_sq([a, b]).to_bits());
             for cpu in Isa::ALL.into_iter().flat_map(Cpu::new) {
                 let together = dispatch!(cpu, |machine| {
-                    let pair = |nth: usize| [0, 1].map(|axis| machine.f64s(lanes.map(|lane| lane[nth][axis])));
+                    let pair =
+                        |nth: usize| [0, 1].map(|axis| machine.f64s(lanes.map(|lane| lane[nth][axis])));
                     distances_sq(pair(0), [pair(1), pair(2)], u8::MAX)
                 });
                 assert_eq!(together.map(f64::to_bits), singly, "{lanes:?}");

@@ -46,15 +46,23 @@ pub(super) struct Contender {
 
 /// Gives each contender its cost, eight at a time whatever their rows.
 #[inline(never)]
-pub(super) fn decide<M: Machine>(machine: M, edges: &[Edge], [x, y]: [&[f64]; 2], contenders: &mut [Contender]) {
+pub(super) fn decide<M: Machine>(
+    machine: M,
+    edges: &[Edge],
+    [x, y]: [&[f64]; 2],
+    contenders: &mut [Contender],
+) {
     enter!(machine, {
         for chunk in contenders.chunks_mut(LANES) {
             let (mut points, mut ids) = ([[0.0; LANES]; 2], [0; LANES]);
             for (lane, Contender { row, edge, .. }) in padded::<_, LANES>(chunk).into_iter().enumerate() {
                 (points[0][lane], points[1][lane], ids[lane]) = (x[row as usize], y[row as usize], edge);
             }
-            let costs =
-                distances_sq([machine.f64s(points[0]), machine.f64s(points[1])], gather(machine, edges, &ids), first_lanes(chunk.len()));
+            let costs = distances_sq(
+                [machine.f64s(points[0]), machine.f64s(points[1])],
+                gather(machine, edges, &ids),
+                first_lanes(chunk.len()),
+            );
             chunk.iter_mut().zip(costs).for_each(|(contender, cost)| contender.value = cost);
         }
     });
@@ -123,4 +131,3 @@ pub(super) fn curvature_window(chord_m: f64) -> f64 {
     let x_sq = (chord_m / (2.0 * LEAST_RADIUS_M)).powi(2);
     chord_m * 0.0104 * x_sq * (1.0 + 2.0 * x_sq) / 3.0
 }
-

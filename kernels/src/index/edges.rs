@@ -29,7 +29,7 @@ pub(super) struct Edges {
     pub len: usize,
     /// Whether no edge has a length, which allows a shorter formula.
     pub is_points: bool,
-    curve: Curve,
+    pub curve: Curve,
     /// Where each leaf of ordinary edges starts along the curve.
     marks: Vec<u32>,
     rim: OnceLock<Box<Rim>>,

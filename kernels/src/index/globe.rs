@@ -86,7 +86,7 @@ impl Metric for Globe {
             let Chords { ends, bow_m } = Chords::new(across_lanes(machine, leaf));
             leaves.push(leaf_bounds(ends, bow_m));
         }
-        Self(Tree::new(leaves))
+        Self(Tree::new(leaves.into_iter()))
     }
 
     #[inline(always)]
@@ -152,7 +152,8 @@ impl Metric for Globe {
         within: f64,
         scratch: &mut Scratch,
     ) {
-        let rows = self.0.search_together::<M, Self, N>(machine, edges, group, rows, within, &mut scratch.frontier);
+        let rows =
+            self.0.search_together::<M, Self, N>(machine, edges, group, rows, within, &mut scratch.frontier);
         if !rows.is_empty() {
             self.search_by_chords(machine, edges, group, rows, within, scratch);
         }
@@ -237,28 +238,30 @@ impl Globe {
                     screen.limit * screen.limit
                 }
             };
-            let (mut alone, mut guesses, mut limits_sq) = (rows, [u32::MAX; N], [0.0; N]);
-            if edges.is_worth_sweeping(rows) {
-                guesses = edges.guess(group, rows);
-                for row in rows {
+            let mut alone = rows;
+            // The guess for a row that is well outside the edges leaves too wide a limit.
+            let swept = rows.which(|row| !edges.curve.is_far_from(group.point(row)));
+            if edges.is_worth_sweeping(swept) {
+                let (guesses, mut limits_sq) = (edges.guess(group, swept), [0.0; N]);
+                for row in swept {
                     limits_sq[row] = admit(&mut screens[row], row, guesses[row] as usize);
                 }
                 let positions = screens.map(|screen| screen.position);
-                if self.0.sweep(machine, (&positions, rows), (&limits_sq, &guesses), frontier) {
+                if self.0.sweep(machine, (&positions, swept), (&limits_sq, &guesses), frontier) {
                     for (leaf, row) in frontier.leaves() {
                         admit(&mut screens[row % N], row % N, leaf);
                     }
-                    alone = RowSet::first(0);
+                    alone = rows.without(swept);
                 }
             }
             for row in alone {
-                let (screen, seen) = (&mut screens[row], guesses[row] as usize);
+                let screen = &mut screens[row];
                 self.0.search_near(
                     machine,
                     [screen.position; 2],
                     screen.limit * screen.limit,
                     #[inline(always)]
-                    |leaf| if leaf == seen { screen.limit * screen.limit } else { admit(screen, row, leaf) },
+                    |leaf| admit(screen, row, leaf),
                 );
             }
             keep_contenders(&screens, edges.len, contenders);
@@ -268,9 +271,14 @@ impl Globe {
                     .extract_if(.., |it| it.row as usize == row)
                     .min_by(|a, b| a.value.total_cmp(&b.value));
                 let (Some(good), reach) = (nearest, screens[row].reach) else { continue };
-                let (view, limit) =
-                    (Viewpoint::new(group.point(row)), with_error(within.lesser(reach + curvature_window(reach))));
-                group.set(row, self.search_far(machine, edges, &view, edges.edges[good.edge as usize].0, limit));
+                let (view, limit) = (
+                    Viewpoint::new(group.point(row)),
+                    with_error(within.lesser(reach + curvature_window(reach))),
+                );
+                group.set(
+                    row,
+                    self.search_far(machine, edges, &view, edges.edges[good.edge as usize].0, limit),
+                );
             }
             offer_contenders(machine, edges, group, contenders);
         });

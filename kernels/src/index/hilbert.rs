@@ -99,10 +99,15 @@ fn sort_along(
     centre: &impl Fn(u32) -> [f64; 2],
     settle: &impl Fn(&mut [u32]),
 ) {
-    let steps = key_bits.div_ceil(8);
-    let keyed =
-        items.iter().map(|&item| [curve.position(centre(item), steps) >> (8 * steps - key_bits), item]);
-    let mut keyed = keyed.collect();
+    let pair = {
+        #[inline(always)]
+        |item: u32, steps: u32| [curve.position(centre(item), steps) >> (8 * steps - key_bits), item]
+    };
+    // A constant number of steps is unrolled, which halves their time.
+    let mut keyed = match key_bits {
+        ..=24 => items.iter().map(|&item| pair(item, 3)).collect(),
+        _ => items.iter().map(|&item| pair(item, 4)).collect(),
+    };
     radix_sort(&mut keyed, &mut Vec::new(), key_bits);
     items.iter_mut().zip(&keyed).for_each(|(item, pair)| *item = pair[1]);
 

@@ -115,7 +115,8 @@ impl<G: Metric> Outlines<G> {
         slots: &[Slot; N],
         work: &mut Workspace,
     ) {
-        let (firsts, Workspace { quads: chosen, later_rows, ids, scratch, .. }) = (group.len.div_ceil(LANES), work);
+        let (firsts, Workspace { quads: chosen, later_rows, ids, scratch, .. }) =
+            (group.len.div_ceil(LANES), work);
         chosen.clear();
         chosen.extend(slots[..firsts * LANES].iter().map(|slot| slot.first_quad() as u32));
         later_rows.clear();

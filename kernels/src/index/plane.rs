@@ -78,7 +78,7 @@ impl Metric for Plane {
             let ends = across_lanes(machine, leaf);
             leaves.push(leaf_bounds(ends, Segment::new(ends).length_sq.sqrt() * machine.splat64(BOX_SLACK)));
         }
-        Self(Tree::new(leaves))
+        Self(Tree::new(leaves.into_iter()))
     }
 
     #[inline(always)]
@@ -111,7 +111,9 @@ impl Metric for Plane {
         within: f64,
         scratch: &mut Scratch,
     ) {
-        for row in self.0.search_together::<M, Self, N>(machine, edges, group, rows, within, &mut scratch.frontier) {
+        for row in
+            self.0.search_together::<M, Self, N>(machine, edges, group, rows, within, &mut scratch.frontier)
+        {
             group.set(row, self.search(machine, edges, group.point(row), within, scratch));
         }
     }

@@ -76,7 +76,7 @@ impl Rings {
                 [[left, a[1], block.into()], [b[0], b[1], block.into()]]
             }))
         });
-        Ok(Self { tree: Tree::new(leaves.collect()), edges, polygon_of, polygons, len, blur: G::BLUR })
+        Ok(Self { tree: Tree::new(leaves), edges, polygon_of, polygons, len, blur: G::BLUR })
     }
 
     /// Shows `visit` each leaf whose box meets `rows` and has a block under `best`, in order, until

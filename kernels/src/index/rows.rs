@@ -89,6 +89,11 @@ impl<const N: usize> RowSet<N> {
     }
 
     #[inline(always)]
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    #[inline(always)]
     pub fn len(self) -> usize {
         self.0.count_ones() as usize
     }

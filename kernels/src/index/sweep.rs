@@ -111,9 +111,7 @@ impl<const D: usize> Tree<D> {
             limits_sq[row] = G::limit_sq(&views[row], leaders[row][0].least(), within);
         }
         let swept = rows.which(|row| limits_sq[row] >= 0.0);
-        if swept.is_empty()
-            || !self.sweep(machine, (&positions, swept), (&limits_sq, &guesses), frontier)
-        {
+        if swept.is_empty() || !self.sweep(machine, (&positions, swept), (&limits_sq, &guesses), frontier) {
             return rows;
         }
 

@@ -55,26 +55,34 @@ pub(super) struct Tree<const D: usize> {
 }
 
 impl<const D: usize> Tree<D> {
-    pub fn new(mut level: Vec<Bounds<D>>) -> Self {
+    pub fn new(leaves: impl ExactSizeIterator<Item = Bounds<D>>) -> Self {
         let mut tree = Self {
-            nodes: Vec::with_capacity(level.len() / (LANES - 1) + MOST_LEVELS),
+            nodes: Vec::with_capacity(leaves.len() / (LANES - 1) + MOST_LEVELS),
             level_starts: Vec::new(),
         };
-        while level.len() > 1 || (level.len() == 1 && tree.nodes.is_empty()) {
-            tree.level_starts.push(tree.nodes.len());
-            let parents = level.chunks(LANES).map(|children| {
-                let mut node = Boxes::EMPTY;
-                for (lane, child) in children.iter().enumerate() {
-                    for axis in 0..D {
-                        (node.low[axis][lane], node.high[axis][lane]) = (child.low[axis], child.high[axis]);
-                    }
-                }
-                tree.nodes.push(node);
-                children.iter().copied().fold(Bounds::EMPTY, Bounds::union)
-            });
-            level = parents.collect();
+        let mut level = tree.push_level(leaves);
+        while level.len() > 1 {
+            level = tree.push_level(level.into_iter());
         }
         tree
+    }
+
+    /// Returns the box around each new node.
+    #[inline(always)]
+    fn push_level(&mut self, mut children: impl ExactSizeIterator<Item = Bounds<D>>) -> Vec<Bounds<D>> {
+        let len = children.len().div_ceil(LANES);
+        self.level_starts.extend((len > 0).then_some(self.nodes.len()));
+        let parent = |_| {
+            let (node, mut all) = (self.nodes.push_mut(Boxes::EMPTY), Bounds::EMPTY);
+            for (lane, child) in (0..LANES).zip(&mut children) {
+                for axis in 0..D {
+                    (node.low[axis][lane], node.high[axis][lane]) = (child.low[axis], child.high[axis]);
+                }
+                all = all.union(child);
+            }
+            all
+        };
+        (0..len).map(parent).collect()
     }
 
     /// Joins a value of each leaf into one for each box, by the nodes that [`Tree::search`] names.

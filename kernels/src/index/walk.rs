@@ -94,7 +94,7 @@ pub(crate) trait Finder: Send + Sync {
 
 /// Finds the nearest block that has each row's key.
 pub(crate) trait Matcher: Send + Sync {
-    fn answer(&self, rows: Batch<'_>, radius: f64, slots: &mut Slots<'_>);
+    fn answer(&self, rows: Batch<'_>, radius: f64, slots: &mut Slots<'_>, queue: &mut Queue);
 }
 
 /// Among the blocks of a subset, if there is one.

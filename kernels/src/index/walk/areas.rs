@@ -59,7 +59,7 @@ impl Areas {
             self.edges.extend(self.unrolled.iter().map(|&edge| Edge(canonical(edge))));
             let leaves =
                 self.unrolled.chunks(LANES).map(|leaf| Bounds::around(leaf.iter().flatten().copied()));
-            let tree = (self.unrolled.len() > MOST_SCANNED).then(|| Box::new(Tree::new(leaves.collect())));
+            let tree = (self.unrolled.len() > MOST_SCANNED).then(|| Box::new(Tree::new(leaves)));
             self.polygons.push(Area { bounds, edges: start..self.edges.len(), tree });
         }
         if self.polygons.len() - first_polygon > MOST_POLYGONS {
@@ -68,8 +68,7 @@ impl Areas {
             let mut order: Vec<_> = (0..bounds.len() as u32).collect();
             hilbert::sort(&mut order, &|area| bounds[area as usize].centre(), &|_| {});
             self.polygons.extend(order.iter().filter_map(|&area| unsorted[area as usize].take()));
-            self.trees
-                .push((first_polygon, Tree::new(order.iter().map(|&area| bounds[area as usize]).collect())));
+            self.trees.push((first_polygon, Tree::new(order.iter().map(|&area| bounds[area as usize]))));
         }
     }
 

@@ -63,8 +63,10 @@ impl<G: Ruler<D>, const D: usize> Catalog<G, D> {
         };
         let long =
             LONG_EDGE * parts.iter().map(|part| part.bounds.extent()).sum::<f64>() / parts.len() as f64;
-        let (mut long_order, mut order): (Vec<_>, Vec<_>) =
-            (0..parts.len() as u32).partition(|&part| parts[part as usize].bounds.extent() > long);
+        let (mut order, mut long_order) = (Vec::with_capacity(parts.len()), Vec::new());
+        for (part, position) in parts.iter().zip(0..) {
+            if part.bounds.extent() > long { &mut long_order } else { &mut order }.push(position);
+        }
         let centre = |part: u32| parts[part as usize].bounds.centre();
         let settle = |run: &mut [u32]| run.sort_unstable_by(|&a, &b| compare(a, b).then(a.cmp(&b)));
         let curve = hilbert::sort(&mut order, &centre, &settle);
@@ -84,18 +86,21 @@ impl<G: Ruler<D>, const D: usize> Catalog<G, D> {
             is_copy
         });
 
-        let keyed = order.iter().map(|&part| (key_of(parts[part as usize].block), part));
-        let (last_key, mut by_key) =
-            (keyed.clone().map(|pair| pair.0).max().unwrap_or(0), vec![0; order.len()]);
-        // Where one key ends the next starts, and none has the number 0.
-        let key_starts = hilbert::counting_sort(keyed, last_key + 1, &mut by_key);
-        let tree = Tree::new(by_key.iter().map(|&part| G::enclose(parts[part as usize].bounds)).collect());
+        let (mut key_starts, mut by_key) = (vec![0, order.len() as u32], order);
+        if keys.is_some() {
+            let keyed: Vec<_> =
+                by_key.iter().map(|&part| (key_of(parts[part as usize].block), part)).collect();
+            let last_key = keyed.iter().map(|pair| pair.0).max().unwrap_or(0);
+            // Where one key ends the next starts, and none has the number 0.
+            key_starts = hilbert::counting_sort(keyed.iter().copied(), last_key + 1, &mut by_key);
+        }
+        let tree = Tree::new(by_key.iter().map(|&part| G::enclose(parts[part as usize].bounds)));
         let blocks: Vec<_> = by_key.iter().map(|&part| parts[part as usize].block).collect();
         let (mut sole_blocks, mut runs, mut key_shapes) = (Vec::new(), Vec::new(), Vec::new());
         if parts.iter().any(|part| !part.is_whole) {
             sole_blocks =
                 Tree::<D>::summarise(blocks.clone(), NO_BLOCK, |a, b| if a == b { a } else { NO_BLOCK });
-            key_shapes.resize(last_key + 1, 0);
+            key_shapes.resize(key_starts.len(), 0);
             for part in by_key.iter().map(|&part| &parts[part as usize]) {
                 runs.push(part.run.clone());
                 key_shapes[key_of(part.block)] += usize::from(part.is_first);

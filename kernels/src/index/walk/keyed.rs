@@ -3,45 +3,77 @@
 
 use std::ops::Range;
 
-use super::Matcher;
 use super::areas::Areas;
-use super::ruler::{Ruler, greatest_cost};
+use super::ruler::{Ruler, Unsettled, greatest_cost};
+use super::{Matcher, Queue};
 use crate::blocks::{MAX_ITEMS, PathKind, Paths};
 use crate::index::edges::Edge;
 use crate::index::hilbert::counting_sort;
 use crate::index::search::Search;
 use crate::isa::{Cpu, dispatch};
 use crate::kernel::Tile;
-use crate::lanes::{Machine, prefetch};
+use crate::lanes::{LANES, Machine, padded, prefetch};
 use crate::query::{Batch, Slots};
+use crate::segment::Ends;
 use crate::space::sealed::Range as _;
 use crate::{BlockId, Error, Index, Key};
 
 /// Beyond about this many edges an index was the quicker, at 1M rows on San Francisco.
-const MOST_SCANNED: usize = 40;
+const MOST_SCANNED: usize = 56;
+
+/// In lon/lat, so few keys all have an index, which decides far rows together in half the time.
+const FEW_KEYS: usize = 256;
 
 /// How many rows ahead a key's edges are fetched.
 const AHEAD: usize = 12;
 
-/// The most rows of one key that are copied out at once. They stay in the second-level cache.
-const GATHERED_ROWS: usize = 1 << 15;
+/// Rows are sorted by key this many at a time, which stay in the second-level cache, or more if
+/// that leaves an index too few for a call.
+const SORTED_ROWS: usize = 1 << 16;
+const ROWS_PER_INDEX: usize = 128;
+
+/// The most rows of one key that are copied out at once.
+const GATHERED_ROWS: usize = 1 << 14;
+
+/// A small index's usual room for lists would take longer to clear than they save.
+const LIST_BYTES_PER_EDGE: usize = 512;
 
 pub(super) struct Keyed<G, const D: usize> {
     cpu: Cpu,
     /// Where each key starts, by its number, and where the last ends.
     starts: Vec<Start>,
-    /// Of the keys that are scanned, in block order, and the block of each.
-    edges: Vec<Edge>,
-    edge_blocks: Vec<u32>,
+    /// Of the keys that are scanned, in block order.
+    bundles: Vec<Bundle>,
     areas: Areas,
     area_blocks: Vec<u32>,
     /// Of the other keys, each with the blocks that it numbers from 0.
     indexes: Vec<(Search<G>, Vec<u32>)>,
 }
 
+/// An edge in each lane, and its block. A key's last edge fills the lanes after it.
+#[repr(align(32))]
+struct Bundle {
+    ends: Ends<[f64; LANES]>,
+    blocks: [u32; LANES],
+}
+
+impl Bundle {
+    fn new(edges: &[Edge], blocks: &[u32]) -> Self {
+        let edges = padded::<_, LANES>(edges);
+        Self {
+            ends: [0, 1].map(|end| [0, 1].map(|axis| edges.map(|edge| edge.0[end][axis]))),
+            blocks: padded(blocks),
+        }
+    }
+
+    fn edges(&self) -> [Edge; LANES] {
+        std::array::from_fn(|lane| Edge(self.ends.each_ref().map(|[x, y]| [x[lane], y[lane]])))
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Start {
-    edge: u32,
+    bundle: u32,
     area: u32,
     index: u32,
 }
@@ -57,45 +89,49 @@ impl<G: Ruler<D>, const D: usize> Keyed<G, D> {
             if subset.is_none_or(|subset| subset[block]) { Key::number(keys[block]) as usize } else { 0 }
         };
         let (numbered, mut by_key) = ((0..keys.len()).map(key_of).zip(0u32..), vec![0; keys.len()]);
-        let ends = counting_sort(numbered.clone(), numbered.map(|pair| pair.0 + 1).max().unwrap_or(1), &mut by_key);
+        let ends =
+            counting_sort(numbered.clone(), numbered.map(|pair| pair.0 + 1).max().unwrap_or(1), &mut by_key);
         let (segments, has_areas) = (paths.segments(), !is_boundary && paths.has(PathKind::FirstRing));
         let mut keyed = Self {
             cpu,
             starts: vec![Start::default(); 2],
-            edges: Vec::with_capacity(segments.min(MOST_SCANNED * ends.len())),
-            edge_blocks: Vec::with_capacity(segments.min(MOST_SCANNED * ends.len())),
+            bundles: Vec::with_capacity(ends.len()),
             areas: Areas::default(),
             area_blocks: Vec::new(),
             indexes: Vec::new(),
         };
+        let most_scanned = if G::Space::IS_PLANAR || ends.len() > FEW_KEYS { MOST_SCANNED } else { 0 };
+        let (mut edges, mut owners) = (Vec::new(), Vec::new());
         for blocks in ends.windows(2).map(|span| &by_key[span[0] as usize..span[1] as usize]) {
             let own = blocks.iter().map(|&block| paths.segments_of(block as usize)).sum::<usize>();
-            if own > MOST_SCANNED {
+            if own > most_scanned {
                 let paths = paths.select(blocks.iter().map(|&block| Some(block as usize)), is_boundary);
-                let share = (Index::CACHE_BYTES as u64 * own as u64 / segments as u64) as usize;
+                let share = (Index::CACHE_BYTES / segments).min(LIST_BYTES_PER_EDGE) * own;
                 keyed.indexes.push((Search::new(&paths, cpu, share)?, blocks.to_vec()));
             } else {
-                blocks.iter().for_each(|&block| keyed.push(paths, block, has_areas));
+                for &block in blocks {
+                    for path in paths.of(block as usize) {
+                        path.edges().for_each(|edge| G::cut(edge, &mut edges));
+                    }
+                    owners.resize(edges.len(), block);
+                    if has_areas {
+                        keyed.areas.push::<G>(paths.of(block as usize));
+                        keyed.area_blocks.resize(keyed.areas.polygons.len(), block);
+                    }
+                }
+                let bundles = edges.chunks(LANES).zip(owners.chunks(LANES));
+                keyed.bundles.extend(bundles.map(|(edges, owners)| Bundle::new(edges, owners)));
+                edges.clear();
+                owners.clear();
             }
-            if keyed.edges.len() > MAX_ITEMS {
+            if keyed.bundles.len() > MAX_ITEMS {
                 return Err(Error::TooLarge);
             }
-            let [edge, area, index] =
-                [keyed.edges.len(), keyed.area_blocks.len(), keyed.indexes.len()].map(|len| len as u32);
-            keyed.starts.push(Start { edge, area, index });
+            let [bundle, area, index] =
+                [keyed.bundles.len(), keyed.area_blocks.len(), keyed.indexes.len()].map(|len| len as u32);
+            keyed.starts.push(Start { bundle, area, index });
         }
         Ok(keyed)
-    }
-
-    fn push(&mut self, paths: &Paths, block: u32, has_areas: bool) {
-        for path in paths.of(block as usize) {
-            path.edges().for_each(|edge| G::cut(edge, &mut self.edges));
-        }
-        self.edge_blocks.resize(self.edges.len(), block);
-        if has_areas {
-            self.areas.push::<G>(paths.of(block as usize));
-            self.area_blocks.resize(self.areas.polygons.len(), block);
-        }
     }
 
     #[inline(always)]
@@ -106,66 +142,111 @@ impl<G: Ruler<D>, const D: usize> Keyed<G, D> {
         }
     }
 
-    /// Answers the rows whose keys have no index, and returns the others, each after its index.
+    /// Answers the rows whose keys have no index, and lists the others, each after its index.
     #[inline(always)]
-    fn scan<M: Machine>(&self, machine: M, batch: Batch<'_>, radius: f64, slots: &mut Slots<'_>) -> Vec<[u32; 2]> {
-        let (keys, most) = (batch.keys.unwrap_or_default(), greatest_cost(radius));
-        let mut indexed = Vec::with_capacity(if self.indexes.is_empty() { 0 } else { keys.len() });
-        for (row, ((&x, &y), &key)) in batch.x.iter().zip(&batch.y).zip(keys).enumerate() {
+    fn scan<M: Machine>(
+        &self,
+        machine: M,
+        (batch, radius): (Batch<'_>, f64),
+        (blocks, distances): (&mut [Option<BlockId>], &mut [f64]),
+        indexed: &mut Vec<[u32; 2]>,
+    ) {
+        let (keys, most, mut edges) = (batch.keys.unwrap_or_default(), greatest_cost(radius), Vec::new());
+        for (row, &key) in keys.iter().enumerate() {
             let Range { start, end } = self.of(key);
             if start.index < end.index {
                 indexed.push([start.index, row as u32]);
                 continue;
             }
             if row % 64 == 0 && batch.stop.is_due() {
-                break;
+                return;
             }
-            if let Some(coming) = keys.get(row + AHEAD).map(|&key| self.of(key).start.edge as usize) {
-                self.edges[coming..].iter().take(4).step_by(2).for_each(prefetch);
-                self.edge_blocks.get(coming).into_iter().for_each(prefetch);
+            if let Some(coming) =
+                keys.get(row + AHEAD).and_then(|&key| self.bundles.get(self.of(key).start.bundle as usize))
+            {
+                coming.ends.as_flattened().iter().for_each(prefetch);
+                prefetch(&coming.blocks);
             }
-            let (point, edges) = ([G::wrap(x), y], &self.edges[start.edge as usize..end.edge as usize]);
-            let mut found = (None, f64::INFINITY);
-            if G::Space::is_usable([x, y]) {
-                let mut best = G::nearest_of(machine, edges, point, most);
-                if best.cost < f64::INFINITY {
-                    best.position = self.edge_blocks[(start.edge + best.position) as usize];
+            let ([x, y], bundles) =
+                ([batch.x[row], batch.y[row]], &self.bundles[start.bundle as usize..end.bundle as usize]);
+            if bundles.is_empty() || !G::Space::is_usable([x, y]) {
+                (blocks[row], distances[row]) = (None, f64::INFINITY);
+                continue;
+            }
+            let point = [G::wrap(x), y];
+            let ends_of = {
+                #[inline(always)]
+                |nth: usize| {
+                    let [a, b] = &bundles[nth].ends;
+                    [[machine.f64s(a[0]), machine.f64s(a[1])], [machine.f64s(b[0]), machine.f64s(b[1])]]
                 }
-                for area in start.area as usize..end.area as usize {
-                    if self.areas.hold(machine, area..area + 1, point) {
-                        best.offer(0.0, self.area_blocks[area]);
-                    }
-                }
-                if best.cost.sqrt() <= radius.min(f64::MAX) {
-                    found = (BlockId::new(best.position), best.cost.sqrt());
+            };
+            let mut best =
+                G::nearest_settled(machine, (bundles.len(), ends_of), point, most).unwrap_or_else(|| {
+                    edges.clear();
+                    edges.extend(bundles.iter().flat_map(Bundle::edges));
+                    edges.truncate(
+                        edges.len()
+                            - edges.iter().rev().take_while(|&edge| Some(edge) == edges.last()).count()
+                            + 1,
+                    );
+                    G::nearest_unsettled(machine, &edges, &Unsettled::one(point, most))[0]
+                });
+            let position = best.position as usize;
+            best.position = bundles.get(position / LANES).map_or(0, |bundle| bundle.blocks[position % LANES]);
+            for area in start.area as usize..end.area as usize {
+                if self.areas.hold(machine, area..area + 1, point) {
+                    best.offer(0.0, self.area_blocks[area]);
                 }
             }
-            (slots.blocks[row], slots.distances[row]) = found;
+            (blocks[row], distances[row]) = match best.cost <= most {
+                true => (BlockId::new(best.position), best.cost.sqrt()),
+                false => (None, f64::INFINITY),
+            };
         }
-        indexed
     }
 }
 
 impl<G: Ruler<D>, const D: usize> Matcher for Keyed<G, D> {
-    fn answer(&self, batch: Batch<'_>, radius: f64, slots: &mut Slots<'_>) {
-        let indexed = dispatch!(self.cpu, |machine| self.scan(machine, batch, radius, slots));
-        let mut rows = vec![0; indexed.len()];
-        let ends =
-            counting_sort(indexed.iter().map(|&[index, row]| (index as usize, row)), self.indexes.len(), &mut rows);
-        let (mut x, mut y, mut blocks, mut distances, mut start) = (vec![], vec![], vec![], vec![], 0);
-        for ((search, own_blocks), end) in self.indexes.iter().zip(ends) {
-            for rows in rows[std::mem::replace(&mut start, end as usize)..end as usize].chunks(GATHERED_ROWS) {
-                for (copy, column) in [(&mut x, batch.x), (&mut y, batch.y)] {
-                    copy.clear();
-                    copy.extend(rows.iter().map(|&row| column[row as usize]));
-                }
-                blocks.clear();
-                blocks.resize(rows.len(), None);
-                distances.resize(rows.len(), 0.0);
-                search.answer(Tile { x: &x, y: &y, blocks: &mut blocks, distances: &mut distances }, radius, batch.stop);
-                for ((&row, block), &distance) in rows.iter().zip(&blocks).zip(&distances) {
-                    slots.blocks[row as usize] = block.and_then(|block| BlockId::new(own_blocks[block.index()]));
-                    slots.distances[row as usize] = distance;
+    fn answer(&self, tile: Batch<'_>, radius: f64, slots: &mut Slots<'_>, queue: &mut Queue) {
+        let (Queue { order: indexed, spare: sorted, .. }, step) =
+            (queue, SORTED_ROWS.max(ROWS_PER_INDEX * self.indexes.len()));
+        let (mut x, mut y, mut blocks, mut distances) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for first in (0..tile.len()).step_by(step) {
+            let batch = tile.part(first..tile.len().min(first + step));
+            let (all_blocks, all_distances, mut start) =
+                (&mut slots.blocks[first..], &mut slots.distances[first..], 0);
+            indexed.clear();
+            dispatch!(self.cpu, |machine| self.scan(
+                machine,
+                (batch, radius),
+                (all_blocks, all_distances),
+                indexed
+            ));
+            sorted.resize(indexed.len(), [0; 2]);
+            let ends = counting_sort(
+                indexed.iter().map(|&pair| (pair[0] as usize, pair)),
+                self.indexes.len(),
+                sorted,
+            );
+            for ((search, own_blocks), end) in self.indexes.iter().zip(ends) {
+                for rows in
+                    sorted[std::mem::replace(&mut start, end as usize)..end as usize].chunks(GATHERED_ROWS)
+                {
+                    for (copy, column) in [(&mut x, batch.x), (&mut y, batch.y)] {
+                        copy.clear();
+                        copy.extend(rows.iter().map(|&[_, row]| column[row as usize]));
+                    }
+                    blocks.clear();
+                    blocks.resize(rows.len(), None);
+                    distances.resize(rows.len(), 0.0);
+                    let own = Tile { x: &x, y: &y, blocks: &mut blocks, distances: &mut distances };
+                    search.answer(own, radius, batch.stop);
+                    for ((&[_, row], block), &distance) in rows.iter().zip(&blocks).zip(&distances) {
+                        all_blocks[row as usize] =
+                            block.and_then(|block| BlockId::new(own_blocks[block.index()]));
+                        all_distances[row as usize] = distance;
+                    }
                 }
             }
         }

@@ -27,7 +27,7 @@ pub(super) struct Row {
 /// since fresh pages cost as much as sorting.
 #[derive(Clone, Default)]
 pub(crate) struct Queue {
-    spare: Vec<[u32; 2]>,
+    pub(super) spare: Vec<[u32; 2]>,
     rows: Vec<Row>,
     /// Places among `rows`, each after its rank.
     pub(super) order: Vec<[u32; 2]>,
@@ -59,12 +59,13 @@ impl Queue {
         rows.reserve(batch.len());
         ranked.clear();
         ranked.reserve(batch.len());
-        for (position, (&x, &y)) in
-            batch.x.iter().zip(&batch.y).enumerate()
-        {
+        for (position, (&x, &y)) in batch.x.iter().zip(&batch.y).enumerate() {
             let (point, key) = ([G::wrap(x), y], batch.keys.map_or(1, |keys| Key::number(keys[position])));
             let parts = catalog.parts_of(key);
-            if parts.is_empty() || !G::Space::is_usable([x, y]) || vicinity.is_some_and(|map| !map.may_hold(point)) {
+            if parts.is_empty()
+                || !G::Space::is_usable([x, y])
+                || vicinity.is_some_and(|map| !map.may_hold(point))
+            {
                 skip(position, G::Space::is_usable([x, y]));
                 continue;
             }

@@ -4,7 +4,7 @@ mod globe;
 mod plane;
 
 use crate::bounds::Bounds;
-use crate::index::edges::{Edge, gather_from};
+use crate::index::edges::Edge;
 use crate::index::metric::Metric;
 use crate::index::tree::Boxes;
 use crate::lanes::{LANES, Machine, Real, Vector};
@@ -18,6 +18,13 @@ pub(super) struct Unsettled {
     pub lanes: u8,
     /// An edge that costs more may be missed.
     pub most: [f64; LANES],
+}
+
+impl Unsettled {
+    #[inline(always)]
+    pub fn one([x, y]: [f64; 2], most: f64) -> Self {
+        Self { points: [[x; LANES], [y; LANES]], lanes: 1, most: [most; LANES] }
+    }
 }
 
 /// The greatest cost whose root is at most `radius`.
@@ -69,24 +76,20 @@ pub(super) trait Ruler<const D: usize>: Metric + Send + Sync + 'static {
         [Best::NONE; LANES]
     }
 
-    /// The first of the nearest edges. It may miss one that costs over `most`.
+    /// The first of the nearest edges in so many vectors of them. It may miss one that costs over
+    /// `most`, and is `None` where an edge that is out of the view's range could be nearer.
     #[inline(always)]
-    fn nearest_of<M: Machine>(machine: M, edges: &[Edge], point: [f64; 2], most: f64) -> Best {
-        if let Some(best) = Self::nearest_settled(machine, edges, point, most) {
-            return best;
-        }
-        let rows = Unsettled { points: [[point[0]; LANES], [point[1]; LANES]], lanes: 1, most: [most; LANES] };
-        Self::nearest_unsettled(machine, edges, &rows)[0]
-    }
-
-    /// The same, or `None` where an edge that is out of the view's range could be nearer.
-    #[inline(always)]
-    fn nearest_settled<M: Machine>(machine: M, edges: &[Edge], point: [f64; 2], most: f64) -> Option<Best> {
+    fn nearest_settled<M: Machine>(
+        machine: M,
+        (vectors, ends_of): (usize, impl Fn(usize) -> Ends<M::F64>),
+        point: [f64; 2],
+        most: f64,
+    ) -> Option<Best> {
         let view = Self::near_view([machine.splat64(point[0]), machine.splat64(point[1])]);
         let none = machine.splat64(f64::INFINITY);
         let (mut least, mut leaders, mut positions) = (none, machine.splat64(0.0), machine.lane_numbers());
-        for start in (0..edges.len()).step_by(LANES) {
-            let costs = Self::near_cost(&view, gather_from(machine, edges, start));
+        for nth in 0..vectors {
+            let costs = Self::near_cost(&view, ends_of(nth));
             (leaders, least) = (costs.if_less(least, positions, leaders), least.lesser(costs));
             positions = positions + machine.splat64(LANES as f64);
         }

@@ -10,7 +10,7 @@ use super::ruler::{Ruler, Unsettled};
 use crate::Error;
 use crate::blocks::{MAX_ITEMS, PathKind, Paths};
 use crate::bounds::Bounds;
-use crate::index::edges::{Edge, Edges};
+use crate::index::edges::{Edge, Edges, gather_from};
 use crate::index::metric::Scratch;
 use crate::isa::{Cpu, enter};
 use crate::lanes::{LANES, Machine, Real, Vector, set_lanes};
@@ -177,7 +177,11 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
             }
         }
         if unsettled != 0 {
-            let best = G::nearest_unsettled(machine, edges, &Unsettled { points: strip.points, lanes: unsettled, most });
+            let best = G::nearest_unsettled(
+                machine,
+                edges,
+                &Unsettled { points: strip.points, lanes: unsettled, most },
+            );
             set_lanes(unsettled).for_each(|lane| costs[lane] = best[lane].cost);
         }
         machine.f64s(costs)
@@ -250,10 +254,10 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
     /// The first of a block's nearest edges, by its place in the block. It may miss one that costs over `most`.
     #[inline(always)]
     pub fn nearest_edge<M: Machine>(&self, machine: M, block: u32, point: [f64; 2], most: f64) -> Best {
-        match self.is_large(block) {
-            true => self.search_large(machine, block, point, most.sqrt().next_up()),
-            false => G::nearest_of(machine, &self.edges[self.edges_of(block)], point, most),
+        if let Some(best) = self.nearest_settled(machine, block, point, most) {
+            return best;
         }
+        G::nearest_unsettled(machine, &self.edges[self.edges_of(block)], &Unsettled::one(point, most))[0]
     }
 
     /// `None` where an edge that is out of the view's range could be nearer.
@@ -265,10 +269,15 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
         point: [f64; 2],
         most: f64,
     ) -> Option<Best> {
-        match self.is_large(block) {
-            true => Some(self.search_large(machine, block, point, most.sqrt().next_up())),
-            false => G::nearest_settled(machine, &self.edges[self.edges_of(block)], point, most),
+        let edges = &self.edges[self.edges_of(block)];
+        if edges.len() > MOST_SCANNED {
+            return Some(self.search_large(machine, block, point, most.sqrt().next_up()));
         }
+        let ends_of = {
+            #[inline(always)]
+            |nth: usize| gather_from(machine, edges, nth * LANES)
+        };
+        G::nearest_settled(machine, (edges.len().div_ceil(LANES), ends_of), point, most)
     }
 
     #[inline(never)]

@@ -10,7 +10,7 @@ const CELLS_PER_BOX: usize = 256;
 const LONGEST_SIDE: usize = 1_024;
 
 /// Boxes that cover more words than this each would leave little of the map empty.
-const WORDS_PER_BOX: usize = 16;
+const WORDS_PER_BOX: usize = 64;
 
 pub(crate) struct Vicinity {
     /// The outermost cells lie beyond the radius of everything, and stand for all that is farther.
@@ -33,7 +33,13 @@ impl Vicinity {
             high: [0, 1].map(|axis| bounds.high[axis] + margins[axis]),
         };
         let Bounds { low, high } = widened(all);
-        let side = (CELLS_PER_BOX * count).isqrt().next_multiple_of(64).clamp(64, LONGEST_SIDE);
+        // Cells far smaller than the radius would rule out no more.
+        let radii = ((high[0] - low[0]) / margins[0]).min((high[1] - low[1]) / margins[1]);
+        let side = (CELLS_PER_BOX * count)
+            .isqrt()
+            .min((2.0 * radii) as usize)
+            .next_multiple_of(64)
+            .clamp(64, LONGEST_SIDE);
         let cells_per_unit = [0, 1].map(|axis| (side - 4) as f64 / (high[axis] - low[axis]));
         if !cells_per_unit.iter().all(|cells| cells.is_normal()) {
             return None;
@@ -44,7 +50,8 @@ impl Vicinity {
         for bounds in boxes.map(widened) {
             let ([left, bottom], [right, top]) = (map.cell(bounds.low), map.cell(bounds.high));
             for word in left / 64..right / 64 + 1 {
-                let bits = u64::MAX << left.saturating_sub(64 * word) & u64::MAX >> (64 * word + 63).saturating_sub(right);
+                let bits = u64::MAX << left.saturating_sub(64 * word)
+                    & u64::MAX >> (64 * word + 63).saturating_sub(right);
                 (bottom..top + 1).for_each(|y| map.words[y * side / 64 + word] |= bits);
                 budget = budget.checked_sub(top + 1 - bottom)?;
             }
@@ -58,7 +65,8 @@ impl Vicinity {
         [0, 1].map(|axis| {
             let along = (place[axis] - self.corner[axis]) * self.cells_per_unit[axis];
             // Adding 2^52 leaves the nearest whole number in the low bits.
-            (0.0.if_less(along, along, 0.0).lesser(self.side as f64 - 1.0) + 2f64.powi(52)).to_bits() as u32 as usize
+            (0.0.if_less(along, along, 0.0).lesser(self.side as f64 - 1.0) + 2f64.powi(52)).to_bits() as u32
+                as usize
         })
     }
 

@@ -1,10 +1,12 @@
 use super::{Ruler, Unsettled};
 use crate::bounds::Bounds;
-use crate::ellipsoid::{DEGREE, EQUATORIAL_RADIUS_M, GREATEST_RADIUS_M, LEAST_RADIUS_M, Parallel, Place, difference3, dot3};
+use crate::ellipsoid::{
+    DEGREE, EQUATORIAL_RADIUS_M, GREATEST_RADIUS_M, LEAST_RADIUS_M, Parallel, Place, difference3, dot3,
+};
 use crate::geodesic::{ERROR_M, FlatMap, RELATIVE_ERROR, Viewpoint, distances_sq};
 use crate::index::anchor::Anchor;
-use crate::index::edges::{Edge, gather_from};
 use crate::index::chords::{ChordScreen, Chords, decide, keep_contenders, with_error};
+use crate::index::edges::{Edge, gather_from};
 use crate::index::globe::{FAR_M, Globe};
 use crate::index::metric::Metric;
 use crate::index::seams;
@@ -102,27 +104,32 @@ impl Ruler<3> for Globe {
     #[inline(never)]
     fn nearest_unsettled<M: Machine>(machine: M, edges: &[Edge], rows: &Unsettled) -> [Best; LANES] {
         enter!(machine, {
-        let (points, mut best) = ([machine.f64s(rows.points[0]), machine.f64s(rows.points[1])], [Best::NONE; LANES]);
-        if let [Edge([a, b])] = edges {
-            let ends = [[machine.splat64(a[0]), machine.splat64(a[1])], [machine.splat64(b[0]), machine.splat64(b[1])]];
-            return distances_sq(points, ends, rows.lanes).map(|cost| Best { cost, position: 0 });
-        }
-        let [x, y, z] = Place::new(points).position_m;
-        let (x, y, z) = (x.to_array(), y.to_array(), z.to_array());
-        // The rows share the chords, and each decides only the edges that its screen lets through.
-        let mut screens: [_; LANES] =
-            std::array::from_fn(|row| ChordScreen::new([x[row], y[row], z[row]], rows.most[row].sqrt().next_up(), f64::INFINITY));
-        let mut contenders = Vec::with_capacity(4 * LANES);
-        for start in (0..edges.len()).step_by(LANES) {
-            let chords = Chords::new(gather_from(machine, edges, start));
-            for row in set_lanes(rows.lanes) {
-                screens[row].admit(&chords, [row, start], &mut contenders);
+            let (points, mut best) =
+                ([machine.f64s(rows.points[0]), machine.f64s(rows.points[1])], [Best::NONE; LANES]);
+            if let [Edge([a, b])] = edges {
+                let ends = [
+                    [machine.splat64(a[0]), machine.splat64(a[1])],
+                    [machine.splat64(b[0]), machine.splat64(b[1])],
+                ];
+                return distances_sq(points, ends, rows.lanes).map(|cost| Best { cost, position: 0 });
             }
-        }
-        keep_contenders(&screens, edges.len(), &mut contenders);
-        decide(machine, edges, [&rows.points[0], &rows.points[1]], &mut contenders);
-        contenders.iter().for_each(|it| best[it.row as usize].offer(it.value, it.edge));
-        best
+            let [x, y, z] = Place::new(points).position_m;
+            let (x, y, z) = (x.to_array(), y.to_array(), z.to_array());
+            // The rows share the chords, and each decides only the edges that its screen lets through.
+            let mut screens: [_; LANES] = std::array::from_fn(|row| {
+                ChordScreen::new([x[row], y[row], z[row]], rows.most[row].sqrt().next_up(), f64::INFINITY)
+            });
+            let mut contenders = Vec::with_capacity(4 * LANES);
+            for start in (0..edges.len()).step_by(LANES) {
+                let chords = Chords::new(gather_from(machine, edges, start));
+                for row in set_lanes(rows.lanes) {
+                    screens[row].admit(&chords, [row, start], &mut contenders);
+                }
+            }
+            keep_contenders(&screens, edges.len(), &mut contenders);
+            decide(machine, edges, [&rows.points[0], &rows.points[1]], &mut contenders);
+            contenders.iter().for_each(|it| best[it.row as usize].offer(it.value, it.edge));
+            best
         })
     }
 
@@ -131,7 +138,8 @@ impl Ruler<3> for Globe {
         let north = with_error(radius) / (LEAST_RADIUS_M * DEGREE);
         let poleward = blocks.low[1].abs().max(blocks.high[1].abs()) + north;
         let east = with_error(radius) / (EQUATORIAL_RADIUS_M * (poleward * DEGREE).cos() * DEGREE);
-        (poleward < 89.0 && blocks.low[0].abs().max(blocks.high[0].abs()) + east < 179.0).then_some([east, north])
+        (poleward < 89.0 && blocks.low[0].abs().max(blocks.high[0].abs()) + east < 179.0)
+            .then_some([east, north])
     }
 
     fn distance(point: [f64; 2], vertex: [f64; 2]) -> f64 {
@@ -192,7 +200,8 @@ mod tests {
     #[test]
     fn no_row_within_the_radius_is_beyond_the_margins() {
         assert_enough_and_needed(|random| {
-            let (block, step) = ([random.between(-170.0, 170.0), random.between(-80.0, 80.0)], random.between(-9.0, 0.5));
+            let (block, step) =
+                ([random.between(-170.0, 170.0), random.between(-80.0, 80.0)], random.between(-9.0, 0.5));
             let scales = [1.0, 10f64.powf(random.between(-6.0, 6.0))];
             let step = [0, 1].map(|axis| scales[axis] / scales[1].max(1.0) * 10f64.powf(step));
             let row = [block[0] + step[0], block[1] + step[1]];
@@ -219,11 +228,10 @@ mod tests {
             let row = if random.between(0.0, 1.0) < 0.5 { anywhere(random) } else { near(random, place) };
             let mut centre = Globe::centre(near(random, row));
             let offset = Globe::offsets(&centre, row);
-            let tree = Tree::new(vec![Globe::enclose(Bounds::around([
-                place,
-                near(random, place),
-                near(random, place),
-            ]))]);
+            let tree = Tree::new(
+                [Globe::enclose(Bounds::around([place, near(random, place), near(random, place)]))]
+                    .into_iter(),
+            );
             let floor = Globe::floors(Portable, &mut centre, &tree.levels().next().unwrap()[0]).least();
             let distance = Viewpoint::new(row).distance_sq([place; 2]).sqrt();
             [floor, (floor + 2.1 * ERROR_M) / (1.0 - 2.0 * RELATIVE_ERROR)]

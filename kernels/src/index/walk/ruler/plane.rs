@@ -19,8 +19,11 @@ impl Ruler<2> for Plane {
     #[inline]
     fn enclose(coordinates: Bounds) -> Bounds {
         // Twice the longest side covers the diagonal, and the second term the rounding of the sum.
-        let magnitude =
-            coordinates.low.iter().chain(&coordinates.high).fold(0.0, |most, value| value.abs().max(most));
+        let magnitude = coordinates
+            .low
+            .iter()
+            .chain(&coordinates.high)
+            .fold(0.0, |most, value| most.if_less(f64::abs(*value), f64::abs(*value), most));
         coordinates.widened(2.0 * BOX_SLACK * coordinates.extent() + f64::EPSILON * magnitude)
     }
 
@@ -99,7 +102,7 @@ mod tests {
             let [row, block] =
                 [random.between(0.1, 1.0), random.between(1.0, 2.0)].map(|far| way.map(|part| part * far));
             let (mut centre, offset) = ([0.0; 2], Plane::offsets(&[0.0; 2], row));
-            let tree = Tree::new(vec![Plane::enclose(Bounds::around([block]))]);
+            let tree = Tree::new([Plane::enclose(Bounds::around([block]))].into_iter());
             let floor = Plane::floors(Portable, &mut centre, &tree.levels().next().unwrap()[0]).least();
             let distance = Plane::cost_of_point(&row, block).sqrt();
             [floor < distance + offset, dot(block, block).sqrt() < distance + dot(row, row).sqrt()]
