@@ -14,8 +14,9 @@ use geo_types::Geometry;
 use crate::cells::Cells;
 use crate::error::{Fault, listed};
 use crate::layer::geoparquet;
-use crate::location::{Column, Table};
-use crate::numbers::{parse_column, parse_value, refuse_thousands};
+use crate::location::{Column, TRIED_ROWS, Table};
+use crate::numbers::{could_be_grouped, parse_column, parse_number, parse_value};
+use crate::well_known::as_place;
 use crate::{Error, Location};
 
 /// A note in the schema of arrays that were read from a file with semicolons.
@@ -192,10 +193,33 @@ impl Chunk {
         }
     }
 
+    /// Beside `2,5`, a cell `1.234` may well be over a thousand. The other columns' first rows count too,
+    /// so that the coordinates show a file's habit in every chunk.
+    pub fn refuse_thousands(&self, column: usize) -> Result<(), Fault> {
+        let find = |column: usize, rows: usize, test: fn(&str) -> bool| {
+            let is_number = |text: &Cow<'_, str>| test(text) && parse_number(text, true).is_some();
+            (0..rows).find_map(|row| Some((row, self.value(row, column).ok()?.filter(is_number)?)))
+        };
+        let rows = if self.has_decimal_commas() { self.rows() } else { 0 };
+        let Some((row, grouped)) = find(column, rows, could_be_grouped) else { return Ok(()) };
+        let others = 0..if matches!(self.body, Body::Cells(_)) { self.schema.fields().len() } else { 0 };
+        let mut searched =
+            [(column, rows)].into_iter().chain(others.map(|other| (other, rows.min(TRIED_ROWS))));
+        searched.find_map(|(column, rows)| find(column, rows, |text| text.contains(','))).map_or(
+            Ok(()),
+            |(_, decimal)| {
+                Err(self.fault(
+                    row,
+                    format!("`{grouped}` could have a thousands mark, since the file also has `{decimal}`"),
+                ))
+            },
+        )
+    }
+
     /// Any column as numbers.
     pub fn numbers(&self, column: &Column) -> Result<Vec<f64>, Fault> {
         let parse = || {
-            refuse_thousands(self, column.position)?;
+            self.refuse_thousands(column.position)?;
             parse_column(self, column, |text| parse_value(text, self.has_decimal_commas()))
         };
         self.typed_numbers(column.position)?.map_or_else(parse, Ok)
@@ -216,19 +240,16 @@ impl Chunk {
                 if let Some(axes) = geoparquet::axes(&columns[only.position]) {
                     return Ok(axes);
                 }
-                let place = |(row, geometry)| match geometry {
-                    None => Ok((f64::NAN, f64::NAN)),
-                    Some(Geometry::Point(point)) => Ok(point.x_y()),
-                    Some(Geometry::MultiPoint(points)) if points.len() < 2 => {
-                        Ok(points.0.first().map_or((f64::NAN, f64::NAN), |point| point.x_y()))
-                    }
-                    _ => Err(self.fault(
-                        row,
-                        format!(
-                            "`{}` is not one point; take its centroid, or exchange the points and the blocks",
-                            only.name
-                        ),
-                    )),
+                let cause = || {
+                    format!(
+                        "`{}` is not one point; take its centroid, or exchange the points and the blocks",
+                        only.name
+                    )
+                };
+                let place = |(row, geometry): (usize, Option<Geometry>)| {
+                    as_place(geometry.as_ref())
+                        .map(<(f64, f64)>::from)
+                        .ok_or_else(|| self.fault(row, cause()))
                 };
                 let places = geoparquet::geometries(self, &columns[only.position], "point")?
                     .into_iter()

@@ -43,6 +43,10 @@ pub(crate) struct Projection {
 }
 
 impl Crs {
+    pub fn of_srid(srid: u32) -> Self {
+        Self::new(&format!("EPSG:{srid}"))
+    }
+
     pub fn wgs84() -> Self {
         static KNOWN: LazyLock<Crs> = LazyLock::new(|| Crs::new("EPSG:4326"));
         KNOWN.clone()

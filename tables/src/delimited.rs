@@ -22,6 +22,8 @@ const HEAD_ROWS: usize = 50;
 pub(crate) struct Header {
     pub delimiter: u8,
     pub names: Vec<String>,
+    /// Those above it that are not blank.
+    pub title_rows: usize,
 }
 
 /// A bit for each of the first 64 bytes that is the delimiter, a quote or a line ending.
@@ -86,6 +88,13 @@ fn split<E>(
 /// It is the first row that has the `named` columns, or with none named, any that tell a location.
 /// Failing that it is the first of the widest rows, for a message to list.
 pub(crate) fn open(mut source: Source, named: &[&str]) -> Result<(Header, Records), Fault> {
+    match source.head.trim_ascii_start() {
+        [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
+            return Err("it is one JSON array; give JSON Lines, with an object on each line".into());
+        }
+        xml if xml.starts_with(b"<?xml") || xml.starts_with(b"<kml") => return Err(other_format()),
+        _ => {}
+    }
     let mut best: Option<([usize; 3], Header, usize)> = None;
     for delimiter in DELIMITERS {
         let (head, mut rows) = (&source.head, Vec::new());
@@ -111,12 +120,15 @@ pub(crate) fn open(mut source: Source, named: &[&str]) -> Result<(Header, Record
             };
             let rank = [if is_header { nth } else { HEAD_ROWS }, usize::MAX - names.len(), nth];
             if best.as_ref().is_none_or(|(best, ..)| rank < *best) {
-                best = Some((rank, Header { delimiter, names: names.clone() }, *end));
+                best = Some((rank, Header { delimiter, names: names.clone(), title_rows: nth }, *end));
             }
         }
     }
     let (_, header, end) = best.ok_or("the file is empty")?;
-    if header.names.iter().any(|name| name.contains(['\0', char::REPLACEMENT_CHARACTER])) {
+    if header.names.iter().any(|name| name.contains('\0')) {
+        return Err(other_format());
+    }
+    if header.names.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
         return Err("the header is not UTF-8 text; save the file as CSV in UTF-8".into());
     }
     let mut start = Text { bytes: std::mem::take(&mut source.head), first_line: 1 };
@@ -124,6 +136,11 @@ pub(crate) fn open(mut source: Source, named: &[&str]) -> Result<(Header, Record
     start.bytes.drain(..end);
     let delimiter = Some(header.delimiter);
     Ok((header, Records::new(start, source.rest, delimiter)))
+}
+
+fn other_format() -> Fault {
+    "it is not CSV in UTF-8, JSON Lines, Parquet, GeoJSON, a shapefile or a GeoPackage; save it as one of those"
+        .into()
 }
 
 /// Blank lines are passed over, and a row that ends early has empty cells after that.

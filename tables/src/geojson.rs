@@ -85,7 +85,13 @@ pub(crate) fn parse(text: &str) -> Result<(BlockFile, Vec<Members<'_>>), Fault> 
             .map_err(|_| format!("feature {block}: a position has fewer than two numbers"))
     });
     let crs = &collection.crs;
-    let name = crs["properties"]["name"].as_str().map_or_else(|| crs.to_string(), str::to_owned);
+    // Before 2008 a CRS had a code in the place of a name.
+    let by_code = || Some(format!("EPSG:{}", crs["properties"]["code"].as_u64()?));
+    let name = crs["properties"]["name"]
+        .as_str()
+        .map(str::to_owned)
+        .or_else(by_code)
+        .unwrap_or_else(|| crs.to_string());
     let is_wgs84 = crs.is_null() || ["CRS84", ":4326", "/4326"].iter().any(|code| name.ends_with(code));
     let file = BlockFile {
         geometries: geometries.collect::<Result<_, _>>()?,

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use geo_types::Geometry;
+use geo_types::{Geometry, Point};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
@@ -28,6 +28,7 @@ use crate::layer::{Choice, Layer, OnDisk, text_schema};
 use crate::location::Table;
 use crate::records::{Records, Text};
 use crate::source::{Format, Source};
+use crate::well_known::as_place;
 
 /// Small enough for a file of a few megabytes to be shared out, and for a chunk to stay in cache.
 const TEXT_BYTES: usize = 2 << 20;
@@ -91,12 +92,13 @@ impl Reading<'_> {
 }
 
 impl Input {
-    /// `named` are columns that it must have. With `learns_all_keys`, a JSON file is first read through for its columns.
+    /// `named` are the columns that locate its rows. A JSON file is first read through for its columns
+    /// unless `suffice` accepts those of its first rows.
     pub fn open(
         path: &Path,
         named: &[&str],
         choice: Choice<'_>,
-        learns_all_keys: bool,
+        suffice: &dyn Fn(&Schema) -> bool,
     ) -> Result<Self, Fault> {
         let source = Source::open(path)?;
         let (mut reading, mut geometry) = (source.size.map(|size| (source.taken.clone(), size)), None);
@@ -104,15 +106,6 @@ impl Input {
         let lines =
             |source: Source| Records::new(Text { bytes: source.head, first_line: 1 }, source.rest, None);
         let (schema, kind) = match source.format {
-            Format::Delimited
-                if source
-                    .head
-                    .trim_ascii_start()
-                    .strip_prefix(b"[")
-                    .is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{")) =>
-            {
-                return Err("it is one JSON array; give JSON Lines, with an object on each line".into());
-            }
             Format::Delimited => {
                 let (header, records) = delimited::open(source, named)?;
                 queue.records = Some(records);
@@ -121,13 +114,14 @@ impl Input {
             Format::JsonLines => {
                 let mut keys = json::Keys::default();
                 queue.records = Some(lines(source));
-                if learns_all_keys && reading.is_some() {
+                if let Some(Unit::Text(text)) = queue.peek(0)? {
+                    keys.learn(&text)?;
+                }
+                if reading.is_some() && !suffice(&keys.schema()) {
                     let mut again = lines(Source::open(path)?);
                     while let Some(text) = again.next(TEXT_BYTES)? {
                         keys.learn(&text)?;
                     }
-                } else if let Some(Unit::Text(text)) = queue.peek(0)? {
-                    keys.learn(&text)?;
                 }
                 (keys.schema().into(), Kind::Json(keys))
             }
@@ -179,6 +173,11 @@ impl Input {
             Kind::Json(_) => Some(Syntax::Json),
             _ => None,
         }
+    }
+
+    /// The rows above its header.
+    pub fn title_rows(&self) -> usize {
+        if let Kind::Delimited(header) = &self.kind { header.title_rows } else { 0 }
     }
 
     /// The `nth` run of rows from here, which are still to come.
@@ -295,13 +294,11 @@ impl Queue {
 
 /// A layer's attributes, and then its points as WKT.
 fn with_wkt(layer: &Layer) -> Result<(Schema, Vec<ArrayRef>), Fault> {
-    let text = |(feature, geometry): (usize, &Option<Geometry>)| match geometry {
-        None => Ok(None),
-        Some(Geometry::Point(point)) => {
-            Ok((point.x().is_finite() && point.y().is_finite()).then(|| point.wkt_string()))
+    let text = |(feature, geometry): (usize, &Option<Geometry>)| match as_place(geometry.as_ref()) {
+        Some([x, y]) => Ok((x.is_finite() && y.is_finite()).then(|| Point::new(x, y).wkt_string())),
+        None => {
+            Err(format!("feature {feature} is not one point; the points come first, and then the blocks"))
         }
-        Some(Geometry::MultiPoint(points)) if points.len() < 2 => Ok(points.0.first().map(ToWkt::wkt_string)),
-        _ => Err(format!("feature {feature} is not one point; the points come first, and then the blocks")),
     };
     let (mut fields, mut name) = (layer.table.schema.fields().to_vec(), "geometry".to_owned());
     let mut columns =

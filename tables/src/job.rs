@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
+use arrow_schema::Schema;
 use clap::Args;
 
+use crate::chunk::find_column;
 use crate::error::InFile;
 use crate::input::Input;
-use crate::layer::{Choice, Layer};
+use crate::layer::{Choice, Layer, Locating};
 use crate::matcher::Matcher;
 use crate::matcher::asker::{Asker, Pace, Stop};
 use crate::matcher::atlas::Atlas;
@@ -37,19 +39,28 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    /// `learns_all_keys` is for [`Input::open`], and `per` is a further column of the blocks that is needed.
+    /// `others` are further columns that are needed: those of the points, or `None` for all, and one of the blocks.
     pub fn open(
         Files { points, blocks, points_layer }: &Files,
         options: &Options,
-        per: Option<&String>,
-        learns_all_keys: bool,
+        (others, per): (Option<&[&str]>, Option<&String>),
     ) -> Result<Self, Error> {
         if blocks.as_os_str() == "-" {
             return Err(Error::usage("only the points can come from standard input"));
         }
-        let choice = Choice { name: points_layer.as_deref(), option: "--points-layer", needs: &|_| true };
+        let choice = Choice {
+            name: points_layer.as_deref(),
+            option: "--points-layer",
+            needs: &|_| true,
+            locating: Locating::default(),
+        };
+        let suffice = |schema: &Schema| {
+            let has = |name: &str| find_column(schema, name.trim()).is_ok();
+            let mut named = options.pairs().map(|pair| &pair.0[..]).chain(options.named_location());
+            others.is_some_and(|others| others.iter().copied().all(has)) && named.all(has)
+        };
         let input = guarded(points, || {
-            Input::open(points, &options.named_location(), choice, learns_all_keys).in_file(points)
+            Input::open(points, &options.named_location(), choice, &suffice).in_file(points)
         })?;
         let needs = |name: &str| {
             options.may_read_of_blocks(name) || per.is_some_and(|per| per.eq_ignore_ascii_case(name))

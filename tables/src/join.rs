@@ -65,8 +65,8 @@ impl Join {
             ));
         }
         let is_json = |format| format == Format::Text(Syntax::Json);
-        let learns_all_keys = target.format.is_some_and(|format| !is_json(format));
-        let Job { input, layer, atlas, matcher } = &Job::open(&self.files, options, None, learns_all_keys)?;
+        let others = target.format.is_none_or(is_json).then_some(&[][..]);
+        let Job { input, layer, atlas, matcher } = &Job::open(&self.files, options, (others, None))?;
         let added = Added::new(atlas, &layer.table, options, Labels::Attached)?;
         added.check_against(&input.schema).in_file(&input.path)?;
 

@@ -4,27 +4,24 @@ mod dbf;
 mod geopackage;
 pub(crate) mod geoparquet;
 mod shapefile;
-mod well_known;
+mod table;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, Schema};
-use geo_types::{Geometry, Point};
+use geo_types::Geometry;
 use tempfile::NamedTempFile;
 
 use crate::chunk::{Body, Chunk};
 use crate::crs::Crs;
 use crate::error::{Fault, InFile, listed};
-use crate::location::{Table, first_place, is_wkt, parse_place};
-use crate::numbers::is_missing;
 use crate::pipeline::guarded;
 use crate::records::Text;
 use crate::source::{Format, Source};
-use crate::{Error, Location, Options, Wanted, delimited, geojson, json};
-use well_known::from_wkt;
-pub(crate) use well_known::{from_wkb, to_wkb};
+use crate::{Error, Options, delimited, geojson, json};
+pub(crate) use table::Locating;
 
 pub(crate) struct Layer {
     /// `None` where a feature has none.
@@ -52,6 +49,7 @@ pub(crate) struct Choice<'a> {
     pub option: &'static str,
     /// Whether a column's values are needed. A reader may leave the others null.
     pub needs: &'a (dyn Fn(&str) -> bool + Sync),
+    pub locating: Locating<'a>,
 }
 
 impl Choice<'_> {
@@ -84,7 +82,12 @@ impl Layer {
         options: &Options,
         needs: &(dyn Fn(&str) -> bool + Sync),
     ) -> Result<Self, Error> {
-        let choice = Choice { name: options.layer.as_deref(), option: "--layer", needs };
+        let choice = Choice {
+            name: options.layer.as_deref(),
+            option: "--layer",
+            needs,
+            locating: Locating::of_blocks(options),
+        };
         guarded(path, || Self::read(path, Source::open(path).in_file(path)?, choice).in_file(path))
     }
 
@@ -96,23 +99,29 @@ impl Layer {
                 Error::usage(format!("it has no layers to choose among with {}", choice.option)).into()
             );
         }
+        if !choice.locating.named.is_empty()
+            && !matches!(source.format, Format::Delimited | Format::JsonLines | Format::Parquet)
+        {
+            return Err(Error::usage("it has geometry of its own; leave out --blocks-location").into());
+        }
         match source.format {
             Format::GeoJson => Self::from_geojson(source.into_bytes()?),
             Format::Shapefile => shapefile::read_beside(path, source.into_bytes()?, choice),
             Format::Zip => shapefile::read_zip(OnDisk::new(path, source)?.path(), choice),
             Format::GeoPackage => geopackage::read(OnDisk::new(path, source)?.path(), choice),
-            Format::Parquet => geoparquet::read(OnDisk::new(path, source)?.path()),
+            Format::Parquet => geoparquet::read(OnDisk::new(path, source)?.path(), choice.locating),
             Format::Delimited => {
-                let (header, mut records) = delimited::open(source, &[])?;
+                let named: Vec<_> = choice.locating.named.iter().map(|name| name.trim()).collect();
+                let (header, mut records) = delimited::open(source, &named)?;
                 let cells = delimited::parse(records.next(usize::MAX)?.unwrap_or_default(), &header)?;
-                Self::from_table(Chunk {
-                    schema: text_schema(&header.names).into(),
-                    body: Body::Cells(cells),
-                })
+                Self::from_table(
+                    Chunk { schema: text_schema(&header.names).into(), body: Body::Cells(cells) },
+                    choice.locating,
+                )
             }
             Format::JsonLines => {
                 let text = Text { bytes: source.into_bytes()?, first_line: 1 };
-                Self::from_table(json_table(text)?)
+                Self::from_table(json_table(text)?, choice.locating)
             }
         }
     }
@@ -139,43 +148,6 @@ impl Layer {
             edges: Edges::Straight,
             is_geocoded: false,
         })
-    }
-
-    /// By the rule that locates points, except that WKT of lines or polygons comes first. Coordinates
-    /// beside that are only a label's.
-    fn from_table(table: Chunk) -> Result<Self, Fault> {
-        let (names, place_in) = (table.names(), |column| first_place(&table, column));
-        let is_shape = |text: &str| is_wkt(text) && parse_place(text).is_none();
-        let shapes = Location::offered_by(&names)
-            .into_iter()
-            .find(|location| matches!(location, Location::Single(column) if place_in(column.position).is_some_and(|text| is_shape(&text))));
-        let location = shapes.map_or_else(
-            || Location::find(&names, Wanted::LonLat, |column| place_in(column).is_some()),
-            Ok,
-        )?;
-        let (geometries, is_lon_lat) = match &location {
-            Location::Single(column) if place_in(column.position).is_some_and(|text| is_wkt(&text)) => {
-                let parse = |row| {
-                    let text = table.value(row, column.position)?.filter(|text| !is_missing(text));
-                    text.map(|text| {
-                        from_wkt(&text)
-                            .map_err(|cause| table.fault(row, format!("`{text:.60}` is not WKT: {cause}")))
-                    })
-                    .transpose()
-                };
-                ((0..table.rows()).map(parse).collect::<Result<_, Fault>>()?, false)
-            }
-            _ => {
-                let [x, y] = table.coordinates(&location)?;
-                (
-                    x.into_iter().zip(y).map(|place| Some(Point::from(place).into())).collect(),
-                    !matches!(location, Location::Xy(..)),
-                )
-            }
-        };
-        let (crs, is_geocoded) =
-            (is_lon_lat.then(Crs::wgs84), is_lon_lat || matches!(location, Location::Xy(..)));
-        Ok(Self { geometries, crs, edges: Edges::Straight, is_geocoded, table })
     }
 }
 

@@ -17,6 +17,7 @@ mod numbers;
 mod points;
 mod records;
 mod source;
+mod well_known;
 
 pub use error::{Cause, Error};
 pub use geojson::{BlockFile, read_blocks};
@@ -27,6 +28,8 @@ pub use points::{PointTable, read_points};
 mod chunk;
 #[cfg(feature = "join")]
 mod crs;
+#[cfg(feature = "join")]
+mod geometry;
 #[cfg(feature = "join")]
 mod input;
 #[cfg(feature = "join")]

@@ -2,17 +2,17 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::str::FromStr;
-
-use wkt::Wkt;
 
 use crate::error::{Fault, listed};
 use crate::numbers::{is_missing, parse_column, parse_number};
+use crate::well_known::{as_place, from_text, is_well_known, srid_in};
 
 const LON_NAMES: [&str; 4] = ["longitude", "lon", "lng", "long"];
 const LAT_NAMES: [&str; 2] = ["latitude", "lat"];
 const SINGLE_NAMES: [&str; 7] = ["location", "geometry", "geom", "the_geom", "wkt", "point", "coordinates"];
-const WKT_WORDS: [&str; 5] = ["POINT", "LINESTRING", "POLYGON", "MULTI", "GEOMETRYCOLLECTION"];
+
+/// No longer text is tried as a point.
+const LONGEST_POINT: usize = 200;
 
 /// The first rows, in which a single column must show a place to be taken for the location.
 pub(crate) const TRIED_ROWS: usize = 1_000;
@@ -33,7 +33,7 @@ pub enum Location {
 pub enum Wanted {
     /// A longitude and latitude pair, then one column of `(lat, lon)` or WKT, then x and y.
     LonLat,
-    /// x and y before the others.
+    /// The reverse, for coordinates in some other CRS.
     Xy,
 }
 
@@ -67,6 +67,16 @@ impl Location {
             .collect()
     }
 
+    /// One column, or a pair of the kind that is `wanted`.
+    pub(crate) fn of_columns(columns: Vec<Column>, wanted: Wanted) -> Option<Self> {
+        let mut columns = columns.into_iter();
+        Some(match (columns.next()?, columns.next(), wanted) {
+            (only, None, _) => Self::Single(only),
+            (lon, Some(lat), Wanted::LonLat) => Self::LonLat(lon, lat),
+            (x, Some(y), Wanted::Xy) => Self::Xy(x, y),
+        })
+    }
+
     /// The preferred way, where `holds_places` vouches for a single column.
     pub(crate) fn find(
         header: &[String],
@@ -77,7 +87,11 @@ impl Location {
             Self::Single(column) => holds_places(column.position),
             _ => true,
         });
-        let chosen = usable.min_by_key(|location| wanted == Wanted::Xy && !matches!(location, Self::Xy(..)));
+        let chosen = usable.min_by_key(|location| match (wanted, location) {
+            (Wanted::LonLat, _) | (_, Self::Xy(..)) => 0,
+            (_, Self::Single(_)) => 1,
+            (_, Self::LonLat(..)) => 2,
+        });
         let chosen = chosen.ok_or_else(|| {
             let expected =
                 "expected longitude and latitude, a location column of (lat, lon) or WKT, or x and y";
@@ -117,7 +131,7 @@ impl Location {
                     let text = table.value(row, column.position)?.unwrap_or_default();
                     let cause = || {
                         format!(
-                            "`{text:.60}` in column `{}` is neither (lat, lon) nor a WKT point",
+                            "`{text:.60}` in column `{}` is neither (lat, lon) nor a point in WKT or WKB",
                             column.name
                         )
                     };
@@ -144,23 +158,46 @@ pub(crate) fn first_place(table: &impl Table, column: usize) -> Option<Cow<'_, s
     values.find(|value| is_place(value)).or_else(|| (table.rows() == 0).then(Cow::default))
 }
 
-pub(crate) fn is_wkt(text: &str) -> bool {
-    WKT_WORDS
-        .iter()
-        .any(|word| text.trim_start().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word)))
-        && (text.contains('(') || text.to_ascii_uppercase().ends_with("EMPTY"))
-        && parse_pair(text).is_none()
+pub(crate) fn is_geometry_text(text: &str) -> bool {
+    is_well_known(text) && !is_pair(text)
 }
 
+pub(crate) fn is_pair(text: &str) -> bool {
+    parse_pair(text).is_some()
+}
+
+/// Whether a text shows its column to hold places. `12,5` and `Sheds (3, 4)` do not.
 pub(crate) fn is_place(text: &str) -> bool {
-    is_wkt(text) || parse_pair(text).is_some()
+    is_geometry_text(text)
+        || (is_pair(text)
+            && (text.starts_with('(') || text.rsplit('(').next().is_some_and(|pair| pair.contains('.'))))
 }
 
+/// An address of several lines with no pair below it is one that was not geocoded.
 pub(crate) fn parse_place(text: &str) -> Option<[f64; 2]> {
-    parse_pair(text).or_else(|| match Wkt::<f64>::from_str(text.get(..text.len().min(200))?) {
-        Ok(Wkt::Point(point)) => Some(point.coord().map_or([f64::NAN; 2], |coord| [coord.x, coord.y])),
-        _ => is_missing(text).then_some([f64::NAN; 2]),
-    })
+    let of_geometry =
+        || as_place(from_text(Some(text).filter(|text| text.len() <= LONGEST_POINT)?).ok()?.as_ref());
+    let is_blank = || is_missing(text) || (text.contains('\n') && !text.contains('('));
+    parse_pair(text).or_else(of_geometry).or_else(|| is_blank().then_some([f64::NAN; 2]))
+}
+
+/// The EPSG code that a column's cells state. They must agree with each other, and with one that is `known`.
+pub(crate) fn stated_srid(
+    table: &impl Table,
+    column: usize,
+    mut known: Option<u32>,
+) -> Result<Option<u32>, Fault> {
+    for row in 0..table.rows() {
+        let Some(srid) =
+            table.value(row, column)?.filter(|text| !is_pair(text)).and_then(|text| srid_in(&text))
+        else {
+            continue;
+        };
+        if *known.get_or_insert(srid) != srid {
+            return Err(table.fault(row, format!("its SRID {srid} is not that of the first rows")));
+        }
+    }
+    Ok(known)
 }
 
 /// Open-data portals put an address before the pair. Square brackets are not taken, since their order is the other way.

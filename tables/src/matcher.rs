@@ -45,7 +45,7 @@ impl Matcher {
     pub fn new(input: &Input, atlas: &Atlas, asker: Arc<Asker>, options: &Options) -> Result<Self, Error> {
         let path = input.path.clone();
         let locator = guarded(&path, || Locator::new(input, &atlas.ground, options).in_file(&path))?;
-        let report = Report::new(options, &locator, atlas, asker.lost_blocks).into();
+        let report = Report::new(options, (&locator, input.title_rows()), atlas, asker.lost_blocks).into();
         Ok(Self { path, asker, locator, report })
     }
 

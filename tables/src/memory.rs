@@ -21,7 +21,7 @@ use crate::chunk::{Chunk, DECIMAL_COMMAS, names_in};
 use crate::crs::Crs;
 use crate::error::{Fault, InFile};
 use crate::join::added::Added;
-use crate::layer::{Edges, Layer, geoparquet, table_of};
+use crate::layer::{Edges, Layer, Locating, geoparquet, table_of};
 use crate::location::Table;
 use crate::matcher::asker::Asker;
 use crate::matcher::atlas::Atlas;
@@ -67,7 +67,13 @@ impl Blockset {
     /// From a table with GeoArrow or GeoParquet geometry, WKT or coordinates.
     pub fn from_table(table: &RecordBatch, options: &Options) -> Result<Self, Error> {
         let path = Path::new(BLOCKS);
-        Self::new(path, guarded(path, || geoparquet::of_batch(table.schema(), table).in_file(path))?, options)
+        Self::new(
+            path,
+            guarded(path, || {
+                geoparquet::of_batch(table.schema(), table, Locating::of_blocks(options)).in_file(path)
+            })?,
+            options,
+        )
     }
 
     /// From coordinates, with no columns. They are lon/lat if `options.lon` is set.

@@ -1,7 +1,5 @@
 //! Numbers as people type them.
 
-use std::borrow::Cow;
-
 use crate::error::Fault;
 use crate::location::{Column, Table};
 
@@ -22,23 +20,10 @@ pub(crate) fn parse_column(
     Ok(numbers)
 }
 
-/// Beside `2,5`, a cell `1.234` may well be over a thousand.
-pub(crate) fn refuse_thousands(table: &impl Table, column: usize) -> Result<(), Fault> {
-    let find = |test: fn(&str) -> bool| {
-        let is_number = |text: &Cow<'_, str>| test(text) && parse_number(text, true).is_some();
-        (0..table.rows()).find_map(|row| Some((row, table.value(row, column).ok()?.filter(is_number)?)))
-    };
-    let could_be_grouped = |text: &str| {
-        let parts = text.trim_start_matches('-').split_once('.');
-        parts.is_some_and(|(whole, rest)| (1..4).contains(&whole.len()) && whole != "0" && rest.len() == 3)
-    };
-    match table.has_decimal_commas().then(|| find(could_be_grouped).zip(find(|text| text.contains(',')))) {
-        Some(Some(((row, grouped), (_, decimal)))) => Err(table.fault(
-            row,
-            format!("`{grouped}` could have a thousands mark, since the column also has `{decimal}`"),
-        )),
-        _ => Ok(()),
-    }
+/// Whether its dot could be a mark of thousands.
+pub(crate) fn could_be_grouped(text: &str) -> bool {
+    let parts = text.trim_start_matches('-').split_once('.');
+    parts.is_some_and(|(whole, rest)| (1..4).contains(&whole.len()) && whole != "0" && rest.len() == 3)
 }
 
 pub(crate) fn is_missing(text: &str) -> bool {

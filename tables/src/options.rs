@@ -49,6 +49,9 @@ pub struct Options {
     /// The blocks' CRS, in place of what their file says
     #[arg(long, value_name = "CRS", help_heading = BLOCKS)]
     pub blocks_crs: Option<String>,
+    /// In a table of blocks, the column of WKT, or those of longitude and latitude or of x and y
+    #[arg(long, value_name = "COL[,COL]", value_delimiter = ',', help_heading = BLOCKS)]
+    pub blocks_location: Vec<String>,
     /// The layer of blocks, in a file that has several
     #[arg(long, value_name = "NAME", help_heading = BLOCKS)]
     pub layer: Option<String>,
@@ -126,6 +129,7 @@ impl Options {
         let takes = [self.k.is_some(), self.all, self.count, self.total.is_some()];
         let faults = [
             (self.lon.is_some() != self.lat.is_some(), "--lon and --lat go together"),
+            (self.blocks_location.len() > 2, "--blocks-location takes one column or two"),
             (self.x.is_some() != self.y.is_some(), "--x and --y go together"),
             (
                 ways.iter().filter(|&&way| way).count() > 1,
@@ -172,23 +176,36 @@ impl Options {
         self.matching.iter().chain(&self.exclude)
     }
 
-    /// Whether a column's name stands in a formula. Taking one for read when it is not only costs time.
-    pub(crate) fn is_in_formula(&self, name: &str) -> bool {
+    /// Whether a formula has `owner.name`, where the owner is `block` or `point`.
+    pub(crate) fn is_in_formula(&self, owner: &str, name: &str) -> bool {
         let unquoted = |text: &str| text.replace(['"', '\'', '`'], "");
-        let mut formulas = [&self.filter, &self.score, &self.total].into_iter().flatten();
-        formulas.any(|formula| unquoted(formula).contains(&format!(".{}", unquoted(name))))
+        let (name, is_in_name) = (unquoted(name), |next: char| next.is_alphanumeric() || next == '_');
+        let names_it = |formula: String| {
+            formula.match_indices('.').any(|(dot, _)| {
+                let (before, after) = (formula[..dot].trim_end(), formula[dot + 1..].trim_start());
+                before.to_lowercase().ends_with(owner)
+                    && after.strip_prefix(name.trim_start()).is_some_and(|rest| !rest.starts_with(is_in_name))
+            })
+        };
+        [&self.filter, &self.score, &self.total]
+            .into_iter()
+            .flatten()
+            .map(|text| unquoted(text))
+            .any(names_it)
     }
 
-    pub(crate) fn in_formulas(&self, schema: &Schema) -> Vec<usize> {
-        (0..schema.fields().len()).filter(|&column| self.is_in_formula(schema.field(column).name())).collect()
+    pub(crate) fn in_formulas(&self, owner: &str, schema: &Schema) -> Vec<usize> {
+        (0..schema.fields().len())
+            .filter(|&column| self.is_in_formula(owner, schema.field(column).name()))
+            .collect()
     }
 
     /// Whether the blocks' column of this name could be needed.
-    pub fn may_read_of_blocks(&self, name: &str) -> bool {
+    pub(crate) fn may_read_of_blocks(&self, name: &str) -> bool {
         let mut named =
             self.pairs().map(|pair| pair.1.as_str()).chain(self.keep.iter().map(|kept| kept.trim()));
         named.any(|other| other.eq_ignore_ascii_case(name) || other == name.trim())
-            || self.is_in_formula(name)
+            || self.is_in_formula("block", name)
     }
 
     /// Each once, in the order given.

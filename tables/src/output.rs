@@ -4,11 +4,12 @@ mod file;
 mod parquet;
 mod text;
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use arrow_array::{ArrayRef, UInt32Array};
-use arrow_schema::{Fields, SchemaRef};
+use arrow_schema::{Fields, Schema, SchemaRef};
 
 use crate::Error;
 use crate::cells::Syntax;
@@ -98,6 +99,8 @@ impl Target {
         let name = self.path.clone().unwrap_or_else(|| "standard output".into());
         let create = || -> Result<Writer, Fault> {
             let mut destination = Destination::create(self.path.as_deref())?;
+            let is_keyed = !matches!(format, Format::Text(Syntax::Delimited(_)));
+            let schema = &if is_keyed { with_distinct_names(schema, added) } else { schema.clone() };
             if format == Format::Parquet {
                 return Ok(Writer::Parquet(parquet::Writer::new(destination, schema, added, splice)?.into()));
             }
@@ -109,10 +112,32 @@ impl Target {
     }
 }
 
+/// A name that an earlier column has gets a number, from `_2` on.
+fn with_distinct_names(schema: &Schema, added: &Fields) -> SchemaRef {
+    let mut taken: HashSet<_> =
+        schema.fields().iter().chain(added).map(|field| field.name().clone()).collect();
+    let mut repeats = HashMap::new();
+    let renamed = schema.fields().iter().map(|field| {
+        let Some(number) = repeats.get_mut(field.name()) else {
+            repeats.insert(field.name(), 1);
+            return field.clone();
+        };
+        loop {
+            *number += 1;
+            let name = format!("{}_{number}", field.name());
+            if taken.insert(name.clone()) {
+                return field.as_ref().clone().with_name(name).into();
+            }
+        }
+    });
+    Schema::new_with_metadata(renamed.collect::<Fields>(), schema.metadata().clone()).into()
+}
+
 impl Splice {
     pub fn of(input: &Input) -> Option<Self> {
         let Kind::Parquet(file, metadata) = &input.kind else { return None };
-        Some(Self { path: file.path().to_owned(), metadata: metadata.metadata().clone() })
+        (with_distinct_names(&input.schema, &Fields::empty()) == input.schema)
+            .then(|| Self { path: file.path().to_owned(), metadata: metadata.metadata().clone() })
     }
 }
 

@@ -21,6 +21,7 @@ const SHOWN_KEYS: usize = 5;
 #[derive(Debug, Clone, Default)]
 pub struct Report {
     location: String,
+    title_rows: usize,
     unit: &'static str,
     is_bounded: bool,
     blocks: usize,
@@ -41,11 +42,17 @@ pub struct Report {
 }
 
 impl Report {
-    pub(crate) fn new(options: &Options, locator: &Locator, atlas: &Atlas, lost_blocks: usize) -> Self {
+    pub(crate) fn new(
+        options: &Options,
+        (locator, title_rows): (&Locator, usize),
+        atlas: &Atlas,
+        lost_blocks: usize,
+    ) -> Self {
         let crs = locator.crs.as_ref().map_or("no CRS", |crs| &crs.name);
         Self {
             location: format!("{} ({crs})", locator.location),
             unit: atlas.ground.named_unit().unwrap_or("in the blocks' unit"),
+            title_rows,
             is_bounded: options.within.is_some(),
             blocks: atlas.len,
             unusable_blocks: atlas.unusable,
@@ -150,6 +157,9 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Rows: {}, located by {}", self.rows, self.location)?;
+        if self.title_rows > 0 {
+            write!(f, "\nRows above the header, left out as a title: {}", self.title_rows)?;
+        }
         if let Some(matched) = self.matched {
             let reason = if self.is_bounded { "with no block in range" } else { "with no eligible block" };
             write!(
@@ -185,7 +195,7 @@ impl fmt::Display for Report {
             [Some(low), Some(high), Some(greatest)] => {
                 write!(f, "\nDistance: median {}, greatest {}", shown((low + high) / 2.0), shown(greatest))?
             }
-            _ => write!(f, "\nDistance: {}", self.unit)?,
+            _ => write!(f, "\nDistances are in {}", self.unit.trim_start_matches("in "))?,
         }
         if self.strays > 0 {
             let keys: Vec<_> =

@@ -98,8 +98,11 @@ impl Summarize {
         let options = &self.options;
         self.check()?;
         let target = Target::new(self.output.as_deref(), [&self.files.points, &self.files.blocks])?;
+        let measured =
+            [&self.sum, &self.mean, &self.min, &self.max].into_iter().flatten().map(String::as_str);
+        let named: Vec<_> = self.by.iter().map(|by| split::without_period(by)).chain(measured).collect();
         let (job, format) =
-            (Job::open(&self.files, options, self.per.as_ref(), false)?, target.format_for(None));
+            (Job::open(&self.files, options, (Some(&named), self.per.as_ref()))?, target.format_for(None));
         let (input, matcher, plan) = (&job.input, &job.matcher, self.plan(&job)?);
         let map = matches!(format, Format::GeoJson | Format::Parquet)
             .then(|| map::of_owners(&job, &plan.owners, format == Format::GeoJson));

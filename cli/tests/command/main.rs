@@ -6,6 +6,7 @@ mod places;
 mod real_data;
 mod safety;
 mod summarizing;
+mod tables;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -82,7 +82,7 @@ fn points_that_can_only_be_a_mistake_stop_the_job() {
         (
             "x,y\n-122.4123,37.7805",
             "feet.csv --blocks-crs EPSG:2227",
-            "look like lon/lat, which the blocks are not; say --lon x --lat y",
+            "look like lon/lat, but were taken to be in EPSG:2227; say --lon x --lat y",
         ),
         ("x,y\n-122.4123,37.7805", "feet.csv --blocks-crs EPSG:2227 --planar", "look like lon/lat"),
         ("x,y\n551000,4182000", "streets.geojson", "--points-crs"),

@@ -8,9 +8,10 @@ use geo_types::Geometry;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags};
 
-use super::{Choice, Edges, Layer, from_wkb, table_of};
+use super::{Choice, Edges, Layer, table_of};
 use crate::crs::Crs;
 use crate::error::Fault;
+use crate::well_known::from_wkb;
 
 pub(super) fn read(path: &Path, choice: Choice<'_>) -> Result<Layer, Fault> {
     let database = Connection::open_with_flags(std::path::absolute(path)?, OpenFlags::SQLITE_OPEN_READ_ONLY)?;

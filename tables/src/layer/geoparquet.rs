@@ -6,18 +6,19 @@ use std::path::Path;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader};
+use arrow_array::{Array, ArrayRef, GenericBinaryArray, OffsetSizeTrait, RecordBatch, RecordBatchReader};
 use arrow_cast::cast;
 use arrow_schema::{DataType, Schema, SchemaRef};
 use arrow_select::concat::concat_batches;
 use geo_types::{Coord, Geometry, LineString, MultiLineString, MultiPoint, MultiPolygon, Point, Polygon};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::{Edges, Layer, from_wkb};
+use super::{Edges, Layer, Locating};
 use crate::chunk::{Chunk, with_nan};
 use crate::crs::Crs;
 use crate::error::Fault;
 use crate::location::Table;
+use crate::well_known::from_wkb;
 
 /// What a file says of its main column of geometry.
 pub(crate) struct Described {
@@ -81,16 +82,20 @@ pub(crate) fn damaged(cause: impl std::fmt::Display) -> Fault {
     format!("the Parquet file is cut short or damaged ({cause})").into()
 }
 
-pub(super) fn read(path: &Path) -> Result<Layer, Fault> {
+pub(super) fn read(path: &Path, locating: Locating<'_>) -> Result<Layer, Fault> {
     let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path)?).map_err(damaged)?;
     let (schema, reader) =
         (builder.schema().clone(), builder.with_batch_size(1 << 16).build().map_err(damaged)?);
     let batch = concat_batches(&reader.schema(), &reader.collect::<Result<Vec<_>, _>>().map_err(damaged)?)?;
-    of_batch(schema, &batch)
+    of_batch(schema, &batch, locating)
 }
 
 /// A table with no geometry of its own is read as a CSV file would be.
-pub(crate) fn of_batch(schema: SchemaRef, batch: &RecordBatch) -> Result<Layer, Fault> {
+pub(crate) fn of_batch(
+    schema: SchemaRef,
+    batch: &RecordBatch,
+    locating: Locating<'_>,
+) -> Result<Layer, Fault> {
     let table = Chunk::of_batch(schema.clone(), batch, None, 0);
     let is_text = |about: &Described| schema.field(about.column).data_type().is_string();
     let stated = describe(&schema, None)?;
@@ -100,9 +105,10 @@ pub(crate) fn of_batch(schema: SchemaRef, batch: &RecordBatch) -> Result<Layer, 
             schema.index_of("geometry").ok().filter(|&at| is_geometry(schema.field(at).data_type()))?;
         Some(Described { column, crs: None, encoding: "point".to_owned(), edges: Edges::Straight })
     });
-    let Some(Described { column, crs, encoding, edges }) = described else {
-        let layer = Layer::from_table(table)?;
-        return Ok(Layer { crs: stated_crs.or(layer.crs), ..layer });
+    let Some(Described { column, crs, encoding, edges }) = described.filter(|_| locating.named.is_empty())
+    else {
+        let layer = Layer::from_table(table, locating)?;
+        return Ok(Layer { crs: stated_crs.filter(|_| locating.named.is_empty()).or(layer.crs), ..layer });
     };
     let geometries = geometries(&table, batch.column(column), &encoding)?;
     Ok(Layer { geometries, crs, edges, is_geocoded: false, table })
@@ -114,6 +120,16 @@ pub(crate) fn is_geometry(data_type: &DataType) -> bool {
         DataType::FixedSizeList(item, 2..=4) => item.name().starts_with("xy"),
         _ => is_wkb(data_type),
     }
+}
+
+pub(crate) fn to_wkb<O: OffsetSizeTrait>(
+    geometries: &[Option<Geometry>],
+) -> Result<GenericBinaryArray<O>, Fault> {
+    let wkb = |geometry: &Geometry| {
+        let mut bytes = Vec::new();
+        wkb::writer::write_geometry(&mut bytes, geometry, &Default::default()).map(|()| bytes)
+    };
+    Ok(geometries.iter().map(|geometry| geometry.as_ref().map(wkb).transpose()).collect::<Result<_, _>>()?)
 }
 
 fn is_wkb(data_type: &DataType) -> bool {

@@ -63,7 +63,8 @@ impl Asker {
         let pair = |pair| Pairing::new(pair, (path, points), (&atlas.path, blocks));
         let matching = options.matching.as_ref().map(pair).transpose()?;
         let excluding = options.exclude.as_ref().map(pair).transpose()?;
-        let values = FormulaValues::new(blocks, &options.in_formulas(&blocks.schema)).in_file(&atlas.path)?;
+        let values =
+            FormulaValues::new(blocks, &options.in_formulas("block", &blocks.schema)).in_file(&atlas.path)?;
         let columns = values.columns(blocks);
 
         let mut question = match (options.k, options.total.as_deref()) {
@@ -91,7 +92,7 @@ impl Asker {
             }
         };
         let (lost_blocks, query) = prepared.map_err(|error| explain(error, blocks, &atlas.path))?;
-        let formula_columns = options.in_formulas(points);
+        let formula_columns = options.in_formulas("point", points);
         Ok(Self { path: path.to_owned(), query, matching, excluding, formula_columns, lost_blocks })
     }
 

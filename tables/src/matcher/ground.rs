@@ -2,15 +2,13 @@
 
 use std::borrow::Cow;
 
-use geo_types::{
-    Coord, Geometry, GeometryCollection, LineString, MultiLineString, MultiPoint, MultiPolygon, Point,
-    Polygon,
-};
+use geo_types::Geometry;
 use geographiclib_rs::Geodesic;
 
 use super::tracer::Tracer;
 use crate::crs::{Crs, Projection, moved_box};
 use crate::error::Fault;
+use crate::geometry::{for_each_vertex, map_paths, with_rings_together};
 use crate::layer::{Edges, Layer};
 use crate::{Error, Options};
 
@@ -46,6 +44,7 @@ impl Ground {
         });
         let (is_geographic, has_few_degrees) =
             (crs.as_ref().is_some_and(|crs| crs.is_geographic), 2 * degrees < vertices);
+        let holds_lon_lat = layer.is_geocoded && layer.crs.as_ref().is_some_and(|crs| crs.is_geographic);
         let refusal = match (&crs, options.planar) {
             (None, false) if degrees == vertices && vertices > 0 => Some(
                 "it has no CRS, and its coordinates could be degrees; say --blocks-crs EPSG:4326 if they are, or --planar if not".to_owned(),
@@ -55,6 +54,10 @@ impl Ground {
             }
             (Some(crs), false) if is_geographic && has_few_degrees => Some(format!(
                 "its coordinates are not the degrees of {}, or are swapped; give their CRS with --blocks-crs, or say --planar",
+                crs.name
+            )),
+            (Some(crs), _) if !is_geographic && holds_lon_lat && degrees == vertices && vertices > 0 => Some(format!(
+                "its columns hold longitudes and latitudes, and not the coordinates of {}; leave out --blocks-crs",
                 crs.name
             )),
             _ => None,
@@ -119,69 +122,6 @@ impl Ground {
     }
 }
 
-/// The same geometry with each of its points, lines and rings replaced.
-pub(crate) fn map_paths(geometry: &Geometry, replace: &dyn Fn(&[Coord]) -> Vec<Coord>) -> Geometry {
-    let point = |point: &Point| Point(replace(&[point.0])[0]);
-    let line = |line: &LineString| LineString(replace(&line.0));
-    let polygon = |polygon: &Polygon| {
-        Polygon::new(line(polygon.exterior()), polygon.interiors().iter().map(line).collect())
-    };
-    match geometry {
-        Geometry::Point(only) => point(only).into(),
-        Geometry::Line(only) => line(&only.into()).into(),
-        Geometry::LineString(only) => line(only).into(),
-        Geometry::Polygon(only) => polygon(only).into(),
-        Geometry::Rect(only) => polygon(&only.to_polygon()).into(),
-        Geometry::Triangle(only) => polygon(&only.to_polygon()).into(),
-        Geometry::MultiPoint(parts) => MultiPoint(parts.iter().map(point).collect()).into(),
-        Geometry::MultiLineString(parts) => MultiLineString(parts.iter().map(line).collect()).into(),
-        Geometry::MultiPolygon(parts) => MultiPolygon(parts.iter().map(polygon).collect()).into(),
-        Geometry::GeometryCollection(parts) => Geometry::GeometryCollection(GeometryCollection(
-            parts.iter().map(|part| map_paths(part, replace)).collect(),
-        )),
-    }
-}
-
 fn widen([low, high]: &mut [[f64; 2]; 2], [x, y]: [f64; 2]) {
     (*low, *high) = ([low[0].min(x), low[1].min(y)], [high[0].max(x), high[1].max(y)]);
-}
-
-/// Shows `visit` every vertex that is finite.
-fn for_each_vertex(geometries: &[Option<Geometry>], visit: impl FnMut([f64; 2])) {
-    let visit = std::cell::RefCell::new(visit);
-    let visit_path = |path: &[Coord]| {
-        let finite = path.iter().filter(|coord| coord.x.is_finite() && coord.y.is_finite());
-        finite.for_each(|&coord| visit.borrow_mut()(coord.into()));
-    };
-    for geometry in geometries.iter().flatten() {
-        match geometry {
-            // These are the many, and need no copy.
-            Geometry::Point(point) => visit_path(&[point.0]),
-            Geometry::LineString(line) => visit_path(&line.0),
-            Geometry::Polygon(polygon) => [polygon.exterior()]
-                .into_iter()
-                .chain(polygon.interiors())
-                .for_each(|ring| visit_path(&ring.0)),
-            _ => {
-                map_paths(geometry, &|path| {
-                    visit_path(path);
-                    path[..path.len().min(1)].to_vec()
-                });
-            }
-        }
-    }
-}
-
-/// As one polygon, whose even-odd rule finds the ring that each hole is in.
-fn with_rings_together(geometry: Geometry) -> Geometry {
-    match geometry {
-        Geometry::MultiPolygon(parts) if parts.iter().any(|part| !part.interiors().is_empty()) => {
-            let rings = parts
-                .into_iter()
-                .map(Polygon::into_inner)
-                .flat_map(|(outer, holes)| std::iter::once(outer).chain(holes));
-            Polygon::new(LineString::empty(), rings.collect()).into()
-        }
-        _ => geometry,
-    }
 }

@@ -1,5 +1,7 @@
 //! Where each row is, in the space of the blocks.
 
+use arrow_schema::DataType;
+
 use super::ground::Ground;
 use super::way::Way;
 use crate::chunk::{Chunk, find_column, is_numeric};
@@ -7,7 +9,8 @@ use crate::crs::Crs;
 use crate::error::Fault;
 use crate::input::Input;
 use crate::layer::geoparquet::is_geometry;
-use crate::location::{Column, TRIED_ROWS, Table, first_place, is_place, is_wkt};
+use crate::location::{Column, TRIED_ROWS, Table, first_place, is_geometry_text, is_pair, stated_srid};
+use crate::well_known::srid_in;
 use crate::{Location, Options, Wanted};
 
 pub(crate) struct Locator {
@@ -15,6 +18,8 @@ pub(crate) struct Locator {
     pub crs: Option<Crs>,
     way: Way,
     drops_zero: bool,
+    /// Where its cells are free to state their CRS: the code of the first rows, or 0 if they have none.
+    srid: Option<u32>,
 }
 
 /// A chunk's places, with NaN where one is not usable.
@@ -31,23 +36,36 @@ impl Locator {
         let location = choose(input, &head, ground, options)?;
         let stated =
             input.geometry.as_ref().filter(|(position, _)| location.columns()[0].position == *position);
+        let mut srid = None;
         let crs = match (&location, options.points_crs.as_deref(), stated) {
             (_, Some(given), _) => Some(Crs::new(given)),
             (_, _, Some((_, Some(stated)))) => Some(stated.clone()),
             (Location::LonLat(..), ..) => Some(Crs::wgs84()),
-            (Location::Single(column), ..) if holds_pairs(input, column)? => Some(Crs::wgs84()),
+            (Location::Single(column), ..) if holds_text(input.schema.field(column.position).data_type()) => {
+                match first_located(input, column)? {
+                    Some(text) if is_pair(&text) => Some(Crs::wgs84()),
+                    first => {
+                        let stated = first.and_then(|text| srid_in(&text));
+                        srid = Some(stated.unwrap_or(0));
+                        stated.map(Crs::of_srid).or_else(|| ground.crs.clone())
+                    }
+                }
+            }
             _ => ground.crs.clone(),
         };
         let way = Way::new(crs.as_ref(), ground, &location)?;
-        let locator = Self { location, way, drops_zero: crs.is_some() && !options.keep_zero, crs };
+        let locator = Self { location, way, drops_zero: crs.is_some() && !options.keep_zero, crs, srid };
         if !options.no_checks {
-            locator.check(input, head, ground)?;
+            locator.check(input, head, ground, options)?;
         }
         Ok(locator)
     }
 
     pub fn places(&self, chunk: &Chunk) -> Result<Places, Fault> {
         let ([mut x, mut y], mut zeros) = (chunk.coordinates(&self.location)?, 0);
+        if self.srid.is_some() {
+            stated_srid(chunk, self.location.columns()[0].position, self.srid)?;
+        }
         for (x, y) in x.iter_mut().zip(&mut y) {
             let is_zero = self.drops_zero && [*x, *y] == [0.0; 2];
             [*x, *y] = if is_zero { [f64::NAN; 2] } else { self.way.follow([*x, *y]) };
@@ -57,7 +75,7 @@ impl Locator {
     }
 
     /// Refuses points that can only be a mistake, going by the first that are usable.
-    fn check(&self, input: &Input, head: Chunk, ground: &Ground) -> Result<(), Fault> {
+    fn check(&self, input: &Input, head: Chunk, ground: &Ground, options: &Options) -> Result<(), Fault> {
         let (mut tried, mut chunk) = (Vec::new(), Some(head));
         for nth in 1..=input.peekable() {
             let Some([x, y]) = chunk.map(|chunk| chunk.coordinates(&self.location)).transpose()? else {
@@ -121,7 +139,9 @@ impl Locator {
             [[0, 1], [1, 0]].into_iter().find(|&order| !is_geographic && fits_as_lon_lat(order))
         {
             format!(
-                "look like lon/lat, which the blocks are not; {}",
+                "look like lon/lat, but were taken to be in {}; {}{}",
+                self.crs.as_ref().map_or("the blocks' coordinates", |crs| &crs.name),
+                if options.points_crs.is_some() { "in the place of that CRS, " } else { "" },
                 advice(["--lon", "--lat"], order, "say --points-crs EPSG:4326 for")
             )
         } else if is_geographic && share(&|[x, y]| x.abs() <= 360.0 && y.abs() <= 90.0) < 0.5 {
@@ -140,17 +160,24 @@ impl Locator {
     }
 }
 
-/// Whether a column's first place is `(lat, lon)`, and not WKT or WKB.
-fn holds_pairs(input: &Input, column: &Column) -> Result<bool, Fault> {
-    let is_text = !is_geometry(input.schema.field(column.position).data_type());
-    for nth in (0..input.peekable()).filter(|_| is_text) {
+/// One with no values yet may turn out to.
+fn holds_text(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Dictionary(_, values) => holds_text(values),
+        _ => data_type.is_string() || data_type.is_null(),
+    }
+}
+
+/// A column's first cell that is `(lat, lon)`, WKT or WKB.
+fn first_located(input: &Input, column: &Column) -> Result<Option<String>, Fault> {
+    for nth in 0..input.peekable() {
         let Some(chunk) = input.peek(nth)? else { break };
         let mut texts = (0..chunk.rows()).filter_map(|row| chunk.value(row, column.position).ok()?);
-        if let Some(place) = texts.find(|text| is_place(text)) {
-            return Ok(!is_wkt(&place));
+        if let Some(place) = texts.find(|text| is_pair(text) || is_geometry_text(text)) {
+            return Ok(Some(place.into_owned()));
         }
     }
-    Ok(false)
+    Ok(None)
 }
 
 /// Which columns are taken where a table has several kinds.
@@ -160,11 +187,10 @@ pub(crate) fn wanted(ground: &Ground, options: &Options) -> Wanted {
 
 fn choose(input: &Input, head: &Chunk, ground: &Ground, options: &Options) -> Result<Location, Fault> {
     let named = options.named_location().into_iter().map(|name| find_column(&input.schema, name));
-    let mut named = named.collect::<Result<Vec<_>, _>>()?.into_iter();
-    Ok(match (named.next(), named.next(), &input.geometry) {
-        (Some(lon), Some(lat), _) if options.lon.is_some() => Location::LonLat(lon, lat),
-        (Some(x), Some(y), _) => Location::Xy(x, y),
-        (Some(only), ..) => Location::Single(only),
+    let named = named.collect::<Result<_, _>>()?;
+    let named = Location::of_columns(named, if options.lon.is_some() { Wanted::LonLat } else { Wanted::Xy });
+    Ok(match (named, &input.geometry) {
+        (Some(named), _) => named,
         (.., &Some((position, _))) => {
             Location::Single(Column { position, name: input.schema.field(position).name().clone() })
         }

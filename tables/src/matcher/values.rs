@@ -7,7 +7,7 @@ use nearblock::Columns;
 use crate::chunk::Chunk;
 use crate::error::Fault;
 use crate::location::Table;
-use crate::numbers::{is_missing, parse_number, refuse_thousands};
+use crate::numbers::{is_missing, parse_number};
 
 /// Some columns of a table, as formulas take them.
 pub(super) struct FormulaValues<'a>(Vec<(usize, Values<'a>)>);
@@ -23,7 +23,7 @@ impl<'a> FormulaValues<'a> {
             if let Some(numbers) = table.typed_numbers(column)? {
                 return Ok((column, Values::Numbers(numbers)));
             }
-            refuse_thousands(table, column)?;
+            table.refuse_thousands(column)?;
             let mut texts = table.values(column)?;
             let is_decimal = |text: &&mut Cow<'_, str>| {
                 text.contains(',') && !is_missing(text) && parse_number(text, true).is_some()

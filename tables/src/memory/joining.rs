@@ -78,7 +78,7 @@ impl Blockset {
         };
         let is_named = |name: &str| {
             let mut named = options.pairs().map(|pair| &pair.0[..]).chain(located_by.iter().copied());
-            named.any(|other| other.eq_ignore_ascii_case(name)) || options.is_in_formula(name)
+            named.any(|other| other.eq_ignore_ascii_case(name)) || options.is_in_formula("point", name)
         };
         Ok(names.iter().enumerate().map(|(position, name)| locates(position) || is_named(name)).collect())
     }

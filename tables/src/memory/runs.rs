@@ -3,7 +3,7 @@
 use geo_types::{Coord, Geometry, LineString, Point, Polygon};
 
 use crate::error::Fault;
-use crate::layer::from_wkb;
+use crate::well_known::from_wkb;
 
 /// Each block is a run of consecutive vertices, or else WKB.
 #[derive(Debug, Clone, Default)]

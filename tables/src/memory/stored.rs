@@ -12,7 +12,8 @@ use arrow_schema::{DataType, Field, Schema};
 use super::{BLOCKS, Blockset, batch_of};
 use crate::chunk::Chunk;
 use crate::error::{Fault, InFile};
-use crate::layer::{Edges, Layer, geoparquet, to_wkb};
+use crate::layer::geoparquet::{self, to_wkb};
+use crate::layer::{Edges, Layer};
 use crate::pipeline::guarded;
 use crate::{Error, Options};
 

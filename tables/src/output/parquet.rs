@@ -53,18 +53,6 @@ impl Writer {
             schema.fields().iter().chain(added).cloned().collect::<Fields>(),
             schema.metadata().clone(),
         );
-        if let Some(field) = whole
-            .fields()
-            .iter()
-            .enumerate()
-            .find(|(at, field)| whole.index_of(field.name()).ok() != Some(*at))
-        {
-            return Err(format!(
-                "several columns are called `{}`, which Parquet cannot hold",
-                field.1.name()
-            )
-            .into());
-        }
         // Other readers look for GeoParquet's and pandas' notes beside Arrow's.
         let mut notes: Vec<_> =
             whole.metadata().iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())).collect();

@@ -1,18 +1,21 @@
 //! CSV, TSV, JSON Lines and GeoJSON. Where the input has the same syntax, its rows' bytes are copied.
 
 use std::io::Write;
-use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{LazyLock, OnceLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
+use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_json::writer::{EncoderOptions, NullableEncoder, make_encoder};
-use arrow_schema::{FieldRef, Fields, SchemaRef};
+use arrow_schema::{DataType, FieldRef, Fields, SchemaRef};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::{Format, Rows};
-use crate::cells::Syntax;
+use crate::cells::{Cells, Syntax};
 use crate::chunk::Body;
 use crate::error::Fault;
 use crate::json::is_nested;
@@ -26,6 +29,9 @@ pub(super) struct Layout {
     is_gzipped: bool,
     /// The input's and then the added ones.
     fields: Vec<FieldRef>,
+    /// Whether any text beyond ASCII has been added, and the refusal of the first bytes copied that are not UTF-8.
+    has_added_utf8: AtomicBool,
+    other_encoding: OnceLock<String>,
 }
 
 /// One column, ready to be written a cell at a time.
@@ -45,6 +51,8 @@ impl Layout {
             is_geojson: format == Format::GeoJson,
             is_gzipped,
             fields: schema.fields().iter().chain(added).cloned().collect(),
+            has_added_utf8: false.into(),
+            other_encoding: OnceLock::new(),
         }
     }
 
@@ -78,6 +86,27 @@ impl Layout {
         packed.write_all(&bytes).and_then(|()| packed.finish())
     }
 
+    /// Text in a code page is copied as it is, so no text in UTF-8 may be put beside it.
+    fn check_encoding(&self, cells: &Cells, added: &[ArrayRef]) -> Result<(), Fault> {
+        let is_ascii = |column: &ArrayRef| {
+            let values = column.as_any_dictionary_opt().map_or(column, |labels| labels.values());
+            let texts = values.data_type().is_string().then(|| cast(values, &DataType::Utf8));
+            texts.and_then(Result::ok).is_none_or(|texts| texts.as_string::<i32>().is_ascii())
+        };
+        if added.iter().all(|column| column.data_type().is_numeric()) {
+            return Ok(());
+        }
+        self.has_added_utf8.fetch_or(!added.iter().all(is_ascii), SeqCst);
+        if let Err(fault) = str::from_utf8(&cells.source.bytes) {
+            let line = cells.source.line_at(fault.valid_up_to());
+            self.other_encoding.get_or_init(|| {
+                format!("line {line}: the text is not UTF-8, but the blocks' that is added is; save the file as UTF-8")
+            });
+        }
+        let refusal = self.other_encoding.get().filter(|_| self.has_added_utf8.load(SeqCst));
+        refusal.map_or(Ok(()), |refusal| Err(refusal.as_str().into()))
+    }
+
     pub fn encode(&self, &Rows { chunk, sources, added }: &Rows<'_>, out: &mut Vec<u8>) -> Result<(), Fault> {
         let own = chunk.schema.fields().len();
         let cells = match (&chunk.body, self.syntax) {
@@ -88,6 +117,7 @@ impl Layout {
             }
             _ => None,
         };
+        cells.map_or(Ok(()), |cells| self.check_encoding(cells, added))?;
         let first = if cells.is_some() { own } else { 0 };
         let arrays = (first..own)
             .map(

@@ -10,10 +10,11 @@ use serde_json::json;
 
 use crate::error::Fault;
 use crate::geojson::Shape;
+use crate::geometry::map_paths;
 use crate::job::Job;
 use crate::json;
-use crate::layer::{Edges, to_wkb};
-use crate::matcher::ground::map_paths;
+use crate::layer::Edges;
+use crate::layer::geoparquet::to_wkb;
 use crate::matcher::tracer::Tracer;
 
 const NAME: &str = "geometry";

@@ -7,7 +7,7 @@ use chrono::format::{Item, Parsed, StrftimeItems, parse};
 use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 
 use crate::Error;
-use crate::chunk::{Chunk, find_column};
+use crate::chunk::{Body, Chunk, find_column};
 use crate::error::Fault;
 use crate::location::{Column, Table};
 use crate::numbers::is_missing;
@@ -70,8 +70,10 @@ impl Split {
     }
 
     pub fn value<'a>(&self, chunk: &'a Chunk, row: usize) -> Result<Option<Cow<'a, str>>, Fault> {
-        let (Some(period), value) = (self.period, chunk.value(row, self.column.position)?) else {
-            return chunk.value(row, self.column.position);
+        let value = chunk.value(row, self.column.position)?;
+        let Some(period) = self.period else {
+            let is_json_number = matches!(chunk.body, Body::Cells(_)) && self.field.data_type().is_numeric();
+            return Ok(if is_json_number { value.map(one_spelling) } else { value });
         };
         let Some(text) = value.filter(|text| !is_missing(text)) else { return Ok(None) };
         let (date, hour) = self
@@ -100,6 +102,18 @@ impl Split {
             chunk.fault(row, format!("`{text:.60}` in column `{}` {advice}", self.column.name))
         })
     }
+}
+
+/// The column that `COL` or `COL:period` names.
+pub(super) fn without_period(text: &str) -> &str {
+    let is_period = |word: &str| PERIODS.iter().any(|period| period.eq_ignore_ascii_case(word.trim()));
+    text.rsplit_once(':').filter(|(_, word)| is_period(word)).map_or(text, |(name, _)| name)
+}
+
+/// So that `1` and `1.0` are one group.
+fn one_spelling(text: Cow<'_, str>) -> Cow<'_, str> {
+    let whole = text.parse::<i128>().map(|whole| whole.to_string());
+    whole.or_else(|_| text.parse::<f64>().map(|number| (number + 0.0).to_string())).map_or(text, Into::into)
 }
 
 /// The date and the hour as they are written, whatever the zone.
