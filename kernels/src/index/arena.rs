@@ -14,7 +14,7 @@ pub(super) struct Arena {
 }
 
 impl Arena {
-    /// At least `words` zeros, of which the first `taken` are spoken for. The system gives zeroed
+    /// Exactly `words` zeros, of which the first `taken` are spoken for. The system gives zeroed
     /// memory no room until it is written.
     pub fn new(words: usize, taken: usize) -> Self {
         let storage: Box<[AtomicU32]> = bytemuck::zeroed_slice_box(words + LINE_WORDS);
@@ -24,7 +24,7 @@ impl Arena {
 
     #[inline(always)]
     pub fn words(&self) -> &[AtomicU32] {
-        &self.storage[self.skew..]
+        &self.storage[self.skew..self.skew + self.storage.len() - LINE_WORDS]
     }
 
     /// The position of `words` more, if there is room.
@@ -35,5 +35,18 @@ impl Arena {
 
     pub fn is_full(&self) -> bool {
         self.taken.load(Relaxed) >= self.words().len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn its_size_does_not_depend_on_where_it_lies() {
+        let arenas: Vec<_> = (1..100).map(|words| (words, Arena::new(words, 0))).collect();
+        for (words, arena) in arenas {
+            assert_eq!([arena.take(words), arena.take(1)], [Some(0), None]);
+        }
     }
 }
