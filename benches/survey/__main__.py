@@ -1,5 +1,7 @@
 import argparse
 import math
+import os
+import platform
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -12,8 +14,9 @@ from .interfaces import Cell, through_formats, through_python, through_rust
 from .rivals import QUESTIONS
 
 FEW_ROWS = 1_000
-# These are also timed with ten times the rows and the blocks, and on the portable instructions.
+# These are also timed with ten times the rows and the blocks, and on narrower instructions.
 USUAL = ["streets", "stops"]
+NARROWER = ["portable", "avx2"] if platform.machine() in ("x86_64", "AMD64") else []
 
 
 def survey(options: argparse.Namespace, folder: Path) -> Iterator[Cell]:
@@ -28,7 +31,8 @@ def survey(options: argparse.Namespace, folder: Path) -> Iterator[Cell]:
             if name == "streets":
                 yield from through_formats(binaries, place, folder, count)
         if name in USUAL:
-            yield from through_rust(binaries, place, folder, f"--sections index --rows {both} --isa portable")
+            for isa in NARROWER:
+                yield from through_rust(binaries, place, folder, f"--sections index --rows {both}", isa)
             for larger, count in [(place, 10 * many), (places.make(name, options.seed, 10), many)]:
                 yield from through_rust(binaries, larger, folder, f"--sections index --rows {count}")
                 yield from through_python(binaries, larger, folder, count, ["nearest"])
@@ -58,7 +62,14 @@ def main() -> None:
         for cell in survey(options, Path(folder)):
             print(line(cell), file=sys.stderr, flush=True)
             cells.append(cell)
-    print(f"# Survey\n\nSeed {options.seed}, building included, the least lead first.", end=" ")
+    leads = sorted(lead(cell) for cell in cells if cell.peer)
+    under = [sum(lead < bar for lead in leads) for bar in (2, 1)]
+    print(
+        f"# Survey\n\nSeed {options.seed} on {os.cpu_count()} cores, building included, the least lead first."
+    )
+    print(
+        f"Of {len(leads)} cells with a peer, {under[0]} lead by under 2x, and the peer wins {under[1]} of those."
+    )
     print("[The manual](../../docs/benchmarking.md#the-survey) has the method.\n")
     print(
         "| Interface | Place | Work | Rows | nearblock | Fastest peer | Its time | Lead |\n|---|---|---|--:|--:|---|--:|--:|"

@@ -22,6 +22,9 @@ from .places import CRS, Place
 from .rivals import QUESTIONS
 
 SECONDS_FOR_EACH = 0.4
+# A peer that takes this many times the command's time for a tenth of many rows is not given the rest.
+DECISIVE_LEAD = 3
+MANY_ROWS = 100_000
 COPY = """
 import pyarrow.parquet as pq, shapely, sys
 shapely.from_wkb(pq.read_table(sys.argv[2])["geometry"])
@@ -39,7 +42,7 @@ class Cell(NamedTuple):
     peer_seconds: float | None = None
 
 
-def through_rust(binaries: Path, place: Place, folder: Path, options: str) -> Iterator[Cell]:
+def through_rust(binaries: Path, place: Place, folder: Path, options: str, isa: str = "") -> Iterator[Cell]:
     """On one thread. Lon/lat meets the peer's time on the plane."""
     place.blocks.to_crs(4326).to_file(folder / "blocks.geojson")
     sites = gpd.GeoSeries.from_xy(*place.sites.T, crs=CRS).to_crs(4326)
@@ -49,6 +52,7 @@ def through_rust(binaries: Path, place: Place, folder: Path, options: str) -> It
     command = [
         str(binaries / "nearblock-harness"),
         *f"{common} {options}".split(),
+        *(["--isa", isa] if isa else []),
         "--python",
         sys.executable,
     ]
@@ -65,7 +69,7 @@ def through_rust(binaries: Path, place: Place, folder: Path, options: str) -> It
         )
         peer = min((cell for cell in same if cell["variant"] != "indexed"), key=seconds, default=None)
         notes = [*ours["workload"].split(", ")[1:], *["lon/lat"] * (ours["space"] == "wgs84")]
-        interface = "Rust, portable" if ours["isa"] == "portable" else "Rust"
+        interface = f"Rust, {isa}" if isa else "Rust"
         rival = (peer["variant"], seconds(peer)) if peer else (None, None)
         yield Cell(interface, place.name, ", ".join(notes) or "nearest", ours["rows"], seconds(ours), *rival)
 
@@ -106,24 +110,36 @@ def through_python(
             "Python, `nearest`": partial(planar, options),
             "Python, `join` in lon/lat": partial(joined, options),
             "Command, lon/lat": partial(files.run, [*command, "--no-checks", "-o", str(output)], output),
-            name: partial(rival, place.blocks, rows),
         }
-        results = race(dict(calls), SECONDS_FOR_EACH)
+        shown_rows, label = rows, name
+        if count >= MANY_ROWS:
+            tenth = rows[: count // 10]
+            pilot = race({"ours": calls["Command, lon/lat"], name: partial(rival, place.blocks, tenth)}, 0)
+            if pilot[name][0] > DECISIVE_LEAD * pilot["ours"][0]:
+                shown_rows, label = tenth, f"{name}, on a tenth of the rows"
+        results = race({**calls, name: partial(rival, place.blocks, shown_rows)}, SECONDS_FOR_EACH)
         (peer_seconds, expected), found = results.pop(name), results["Python, `nearest`"][1]
-        if expected is not None and field == "offsets":
-            check(
-                name, np.bincount(np.repeat(rows.id, np.diff(found.offsets)), found.distance, count), expected
-            )
-        elif name == "SedonaDB":
-            # It differs from shapely in a few rows among rings that overlap or cross themselves.
-            check(name, np.quantile(np.abs(found.distance - expected), 0.999), 0)
-        elif expected is not None:
-            check(name, getattr(found, field), expected)
+        if expected is not None:
+            check_against(name, found, field, expected)
         for (interface, (seconds, _)), more in zip(
             results.items(), [0, projecting, projecting + copying], strict=True
         ):
-            peer = (name, peer_seconds + more) if expected is not None else (None, None)
+            peer = (label, peer_seconds + more) if expected is not None else (None, None)
             yield Cell(interface, place.name, work, count, seconds, *peer)
+
+
+def check_against(peer: str, found: Any, field: str, expected: Any) -> None:
+    """A peer may have answered only the first rows."""
+    if field == "offsets":
+        lengths = np.diff(found.offsets)
+        ours = np.bincount(np.repeat(np.arange(len(lengths)), lengths), found.distance, len(lengths))
+    else:
+        ours = getattr(found, field)
+    if peer == "SedonaDB":
+        # It differs from shapely in a few rows among rings that overlap or cross themselves.
+        check(peer, np.quantile(np.abs(ours[: len(expected)] - expected), 0.999), 0)
+    else:
+        check(peer, ours[: len(expected)], expected)
 
 
 def through_formats(binaries: Path, place: Place, folder: Path, count: int) -> Iterator[Cell]:

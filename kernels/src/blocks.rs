@@ -114,7 +114,9 @@ impl<S: Space> Blocks<S> {
         expected_vertices: usize,
         mut push_paths: impl FnMut(&mut Paths, T),
     ) -> Result<Self, Error> {
-        let (mut paths, mut spoiled) = (Paths::with_capacity(expected_vertices), Vec::new());
+        let sources = sources.into_iter();
+        let (mut paths, mut spoiled) =
+            (Paths::with_capacity(expected_vertices, sources.size_hint().0), Vec::new());
         for source in sources {
             push_paths(&mut paths, source);
             if !paths.end_block(S::is_usable)? {

@@ -1,9 +1,11 @@
 //! Every question, alone and combined, on awkward scenes.
 
-use nearblock::{Answers, Detail, Index, Isa, Keys, Match, Planar, Points, Question, Rows, Space, Wgs84};
+use nearblock::{
+    Answers, Blocks, Detail, Index, Isa, Kernel, Keys, Match, Planar, Points, Question, Rows, Space, Wgs84,
+};
 use nearblock_harness::reference::Ranking;
 use nearblock_harness::shape::{Shape, Xy};
-use nearblock_harness::workload::{self, SpaceName, Town};
+use nearblock_harness::workload::{self, AnyBlocks, SpaceName, Town, Workload};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -214,4 +216,57 @@ fn the_first_of_k_is_the_plain_answer_on_awkward_towns() {
             town.name
         );
     }
+}
+
+/// Enough rows for every short cut, and one in five of them up to several kilometres away.
+fn for_each_town(check: impl Fn(&Workload, &workload::Rows)) {
+    let town = Town::new(3_000, 2);
+    for town in [town.streets(SpaceName::Planar), town.streets(SpaceName::Wgs84), town.parcels()] {
+        let (mut rows, random) = (town.rows(70_000, 1), &mut ChaCha8Rng::seed_from_u64(1));
+        let reach = if town.space() == SpaceName::Planar { 6e3 } else { 0.06 };
+        for value in rows.x.iter_mut().step_by(5).chain(rows.y.iter_mut().step_by(5)) {
+            *value += random.random_range(-reach..reach);
+        }
+        check(&town, &rows);
+    }
+}
+
+#[test]
+fn the_nearest_with_a_key_is_the_first_of_two_however_many_keys_there_are() {
+    fn check<S: Space>(space: S, blocks: &Blocks<S>, rows: &workload::Rows) {
+        let index = Index::new(blocks).unwrap();
+        for count in [2, 60, 400, usize::MAX] {
+            let keys = Keys::new((0..blocks.len()).map(|block| Some(block % count)));
+            let of_rows = keys.find((0..rows.x.len()).map(|row| Some(row % (count.min(blocks.len()) + 1))));
+            let rows = Rows::from(Points::new(space, &rows.x, &rows.y).unwrap()).keys(&of_rows);
+            let [one, two] = [1, 2].map(|k| {
+                index.prepare(Question::k_nearest(k).matching(&keys)).unwrap().answer(rows).unwrap()
+            });
+            assert!((0..one.len()).all(|row| one.row(row).eq(two.row(row).take(1))), "{count} keys");
+        }
+    }
+    for_each_town(|town, rows| match &*town.blocks {
+        AnyBlocks::Planar(blocks) => check(Planar, blocks, rows),
+        AnyBlocks::Wgs84(blocks) => check(Wgs84, blocks, rows),
+    });
+}
+
+#[test]
+fn a_row_counts_a_block_exactly_where_its_nearest_is_within_the_radius() {
+    fn check<S: Space>(space: S, blocks: &Blocks<S>, rows: &workload::Rows) {
+        let (index, points) = (Index::new(blocks).unwrap(), Points::new(space, &rows.x, &rows.y).unwrap());
+        let nearest = index.nearest(points).distances;
+        for radius in [0.0, 20.0, nearest[1], 150.0] {
+            let counts =
+                index.prepare(Question::count().within(radius)).unwrap().answer(points).unwrap().counts;
+            assert!(
+                counts.iter().zip(&nearest).all(|(&count, &far)| (count > 0) == (far <= radius)),
+                "{radius}"
+            );
+        }
+    }
+    for_each_town(|town, rows| match &*town.blocks {
+        AnyBlocks::Planar(blocks) => check(Planar, blocks, rows),
+        AnyBlocks::Wgs84(blocks) => check(Wgs84, blocks, rows),
+    });
 }

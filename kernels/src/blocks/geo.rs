@@ -62,7 +62,10 @@ impl Paths {
 
     fn push_rings(&mut self, polygon: &impl PolygonTrait<T = f64>) {
         let rings = polygon.exterior().into_iter().chain(polygon.interiors());
-        self.push_polygon(rings.map(|ring| ring.coords().map(xy).collect::<Vec<_>>()));
+        self.push_polygon(
+            rings
+                .map(|ring| (0..ring.num_coords()).map(move |nth| ring.coord(nth).map_or([f64::NAN; 2], xy))),
+        );
     }
 }
 

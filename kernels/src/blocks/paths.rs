@@ -5,6 +5,9 @@ use crate::Error;
 /// The index keeps a block's position in 30 bits.
 pub(crate) const MAX_ITEMS: usize = 1_000_000_000;
 
+/// An iterator may promise more blocks than memory holds.
+const MOST_RESERVED: usize = 1 << 20;
+
 /// Coordinates under this magnitude are stored as 0. Two vertices are then equal or over 1e-77
 /// apart, so no squared length is subnormal, where dividing by it would lose the distance.
 const LEAST_COORDINATE: f64 = 1e-60;
@@ -46,12 +49,18 @@ impl<'a> Path<'a> {
 }
 
 impl Paths {
-    pub(super) fn with_capacity(vertices: usize) -> Self {
+    pub(super) fn with_capacity(vertices: usize, blocks: usize) -> Self {
+        let blocks = blocks.min(MOST_RESERVED);
+        let offsets = || {
+            let mut offsets = Vec::with_capacity(blocks + 1);
+            offsets.push(0);
+            offsets
+        };
         Self {
-            vertices: Vec::with_capacity(vertices),
-            path_kinds: Vec::new(),
-            path_offsets: vec![0],
-            block_offsets: vec![0],
+            vertices: Vec::with_capacity(vertices.max(blocks)),
+            path_kinds: Vec::with_capacity(blocks),
+            path_offsets: offsets(),
+            block_offsets: offsets(),
         }
     }
 
@@ -72,10 +81,7 @@ impl Paths {
 
     /// These blocks in turn, with an empty one for `None`, and if asked, with rings as lines.
     pub fn select(&self, blocks: impl ExactSizeIterator<Item = Option<usize>>, is_boundary: bool) -> Self {
-        let mut chosen = Self::with_capacity(2 * blocks.len());
-        chosen.path_kinds.reserve(blocks.len());
-        chosen.path_offsets.reserve(blocks.len());
-        chosen.block_offsets.reserve(blocks.len());
+        let mut chosen = Self::with_capacity(2 * blocks.len(), blocks.len());
         for block in blocks {
             for path in block.into_iter().flat_map(|block| self.of(block)) {
                 chosen.vertices.extend_from_slice(path.vertices);

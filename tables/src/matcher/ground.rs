@@ -122,6 +122,10 @@ impl Ground {
     }
 }
 
-fn widen([low, high]: &mut [[f64; 2]; 2], [x, y]: [f64; 2]) {
-    (*low, *high) = ([low[0].min(x), low[1].min(y)], [high[0].max(x), high[1].max(y)]);
+#[inline]
+fn widen([low, high]: &mut [[f64; 2]; 2], vertex: [f64; 2]) {
+    for axis in 0..2 {
+        low[axis] = if vertex[axis] < low[axis] { vertex[axis] } else { low[axis] };
+        high[axis] = if vertex[axis] > high[axis] { vertex[axis] } else { high[axis] };
+    }
 }

@@ -37,6 +37,7 @@ const GATHERED_ROWS: usize = 1 << 14;
 
 /// A small index's usual room for lists would take longer to clear than they save.
 const LIST_BYTES_PER_EDGE: usize = 512;
+const FEWEST_LIST_BYTES: usize = 32 << 10;
 
 pub(super) struct Keyed<G, const D: usize> {
     cpu: Cpu,
@@ -106,7 +107,8 @@ impl<G: Ruler<D>, const D: usize> Keyed<G, D> {
             let own = blocks.iter().map(|&block| paths.segments_of(block as usize)).sum::<usize>();
             if own > most_scanned {
                 let paths = paths.select(blocks.iter().map(|&block| Some(block as usize)), is_boundary);
-                let share = (Index::CACHE_BYTES / segments).min(LIST_BYTES_PER_EDGE) * own;
+                let share =
+                    (Index::CACHE_BYTES / segments * own).min(LIST_BYTES_PER_EDGE * own + FEWEST_LIST_BYTES);
                 keyed.indexes.push((Search::new(&paths, cpu, share)?, blocks.to_vec()));
             } else {
                 for &block in blocks {

@@ -21,7 +21,7 @@ use crate::segment::Ends;
 const MOST_SCANNED: usize = 96;
 
 /// A longer line has a box for each run of this many edges, so that its boxes follow it.
-const RUN_EDGES: usize = 16;
+const RUN_EDGES: u32 = 16;
 
 /// Up to this many edges for each row, rows go across the lanes. Beyond it, edges do.
 const EDGES_PER_ROW: usize = 4;
@@ -76,14 +76,12 @@ impl<G: Ruler<D>, const D: usize> Shapes<G, D> {
         for block in 0..paths.blocks() {
             let first_edge = edges.len();
             for path in paths.of(block) {
-                let start = edges.len();
+                let mut start = edges.len() as u32;
                 path.edges().for_each(|edge| _ = cut_in_order::<G, D>(edge, &mut edges));
-                let end = if path.kind == PathKind::Line { edges.len() } else { start };
-                runs.extend(
-                    (start..end)
-                        .step_by(RUN_EDGES)
-                        .map(|first| first as u32..end.min(first + RUN_EDGES) as u32),
-                );
+                while path.kind == PathKind::Line && (start as usize) < edges.len().min(MAX_ITEMS) {
+                    runs.push(start..(start + RUN_EDGES).min(edges.len() as u32));
+                    start += RUN_EDGES;
+                }
             }
             if edges.len() > MAX_ITEMS {
                 return Err(Error::TooLarge);
