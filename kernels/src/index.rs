@@ -160,7 +160,7 @@ impl<S: Space> Index<S> {
         keys: &[Option<Key>],
         subset: Option<&[bool]>,
         is_boundary: bool,
-    ) -> Result<Arc<dyn Matcher>, Error> {
+    ) -> Result<Option<Arc<dyn Matcher>>, Error> {
         walk::matcher((self.0.blocks.paths(), S::IS_PLANAR, self.0.cpu), (keys, subset), is_boundary)
     }
 

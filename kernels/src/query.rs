@@ -117,7 +117,10 @@ impl<S: Space> Index<S> {
         let plan = match take {
             Take::Best(1) if is_plain => match keys {
                 None => Plan::Plain(self.select(subset, is_boundary)?),
-                Some(keys) => Plan::Keyed(self.matcher(&keys.keys, subset, is_boundary)?),
+                Some(keys) => match self.matcher(&keys.keys, subset, is_boundary)? {
+                    Some(matcher) => Plan::Keyed(matcher),
+                    None => Plan::Best(1, finder()?),
+                },
             },
             Take::Best(k) => Plan::Best(k, finder()?),
             Take::All => Plan::All(finder()?),

@@ -97,15 +97,15 @@ pub(crate) trait Matcher: Send + Sync {
     fn answer(&self, rows: Batch<'_>, radius: f64, slots: &mut Slots<'_>, queue: &mut Queue);
 }
 
-/// Among the blocks of a subset, if there is one.
+/// Among the blocks of a subset, if there is one. `None` where the walk serves better.
 pub(super) fn matcher(
     (paths, is_planar, cpu): (&Paths, bool, Cpu),
     keys: (&[Option<Key>], Option<&[bool]>),
     is_boundary: bool,
-) -> Result<Arc<dyn Matcher>, Error> {
+) -> Result<Option<Arc<dyn Matcher>>, Error> {
     Ok(match is_planar {
-        true => Arc::new(Keyed::<Plane, 2>::new(paths, cpu, keys, is_boundary)?),
-        false => Arc::new(Keyed::<Globe, 3>::new(paths, cpu, keys, is_boundary)?),
+        true => Keyed::<Plane, 2>::new(paths, cpu, keys, is_boundary)?.map(|keyed| Arc::new(keyed) as _),
+        false => Keyed::<Globe, 3>::new(paths, cpu, keys, is_boundary)?.map(|keyed| Arc::new(keyed) as _),
     })
 }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::areas::Areas;
 use super::ruler::{Ruler, Unsettled, greatest_cost};
 use super::{Matcher, Queue};
-use crate::blocks::{MAX_ITEMS, PathKind, Paths};
+use crate::blocks::{PathKind, Paths};
 use crate::index::edges::Edge;
 use crate::index::hilbert::counting_sort;
 use crate::index::search::Search;
@@ -23,6 +23,10 @@ const MOST_SCANNED: usize = 56;
 
 /// In lon/lat, so few keys all have an index, which decides far rows together in half the time.
 const FEW_KEYS: usize = 256;
+
+/// Each question has indexes of its own, so for more than this it takes the walk, whose edges all share.
+const MOST_SEGMENTS: usize = 1 << 20;
+const MOST_INDEXES: usize = 2_048;
 
 /// How many rows ahead a key's edges are fetched.
 const AHEAD: usize = 12;
@@ -80,12 +84,13 @@ struct Start {
 }
 
 impl<G: Ruler<D>, const D: usize> Keyed<G, D> {
+    /// `None` where it would take too much memory.
     pub fn new(
         paths: &Paths,
         cpu: Cpu,
         (keys, subset): (&[Option<Key>], Option<&[bool]>),
         is_boundary: bool,
-    ) -> Result<Self, Error> {
+    ) -> Result<Option<Self>, Error> {
         let key_of = |block: usize| {
             if subset.is_none_or(|subset| subset[block]) { Key::number(keys[block]) as usize } else { 0 }
         };
@@ -93,6 +98,16 @@ impl<G: Ruler<D>, const D: usize> Keyed<G, D> {
         let ends =
             counting_sort(numbered.clone(), numbered.map(|pair| pair.0 + 1).max().unwrap_or(1), &mut by_key);
         let (segments, has_areas) = (paths.segments(), !is_boundary && paths.has(PathKind::FirstRing));
+        let most_scanned = if G::Space::IS_PLANAR || ends.len() > FEW_KEYS { MOST_SCANNED } else { 0 };
+        let keyed_blocks = ends.windows(2).map(|span| &by_key[span[0] as usize..span[1] as usize]);
+        let size =
+            |blocks: &[u32]| blocks.iter().map(|&block| paths.segments_of(block as usize)).sum::<usize>();
+        let sizes: Vec<_> = keyed_blocks.clone().map(size).collect();
+        if sizes.iter().sum::<usize>() > MOST_SEGMENTS
+            || sizes.iter().filter(|&&own| own > most_scanned).count() > MOST_INDEXES
+        {
+            return Ok(None);
+        }
         let mut keyed = Self {
             cpu,
             starts: vec![Start::default(); 2],
@@ -101,10 +116,8 @@ impl<G: Ruler<D>, const D: usize> Keyed<G, D> {
             area_blocks: Vec::new(),
             indexes: Vec::new(),
         };
-        let most_scanned = if G::Space::IS_PLANAR || ends.len() > FEW_KEYS { MOST_SCANNED } else { 0 };
         let (mut edges, mut owners) = (Vec::new(), Vec::new());
-        for blocks in ends.windows(2).map(|span| &by_key[span[0] as usize..span[1] as usize]) {
-            let own = blocks.iter().map(|&block| paths.segments_of(block as usize)).sum::<usize>();
+        for (blocks, own) in keyed_blocks.zip(sizes) {
             if own > most_scanned {
                 let paths = paths.select(blocks.iter().map(|&block| Some(block as usize)), is_boundary);
                 let share =
@@ -126,14 +139,11 @@ impl<G: Ruler<D>, const D: usize> Keyed<G, D> {
                 edges.clear();
                 owners.clear();
             }
-            if keyed.bundles.len() > MAX_ITEMS {
-                return Err(Error::TooLarge);
-            }
             let [bundle, area, index] =
                 [keyed.bundles.len(), keyed.area_blocks.len(), keyed.indexes.len()].map(|len| len as u32);
             keyed.starts.push(Start { bundle, area, index });
         }
-        Ok(keyed)
+        Ok(Some(keyed))
     }
 
     #[inline(always)]
