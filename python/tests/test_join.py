@@ -264,3 +264,14 @@ def test_every_name_for_geodesic_edges_bends_them(edges):
     line = pa.array([shapely.LineString([(-60, 50), (60, 50)]).wkb])
     found = Index(with_geoarrow(line, "geoarrow.wkb", edges=edges)).nearest(lon=0, lat=50)
     assert found.distance == pytest.approx(1_923_000, rel=1e-3)
+
+
+def test_an_srid_in_bytes_is_the_crs_of_points_and_of_blocks():
+    def table(x, y, srid):
+        return pd.DataFrame(
+            {"geom": [shapely.to_wkb(shapely.set_srid(shapely.Point(x, y), srid), include_srid=True)]}
+        )
+
+    degrees, mercator = table(10.005, 0.0002, 4326), table(1113751.5054, 0, 3857)
+    for blocks, points in [(degrees, mercator), (mercator, degrees)]:
+        assert Index(blocks).join(points).near_distance[0] == pytest.approx(22.115, abs=1e-3)

@@ -16,7 +16,7 @@ use crate::error::{Fault, listed};
 use crate::layer::geoparquet;
 use crate::location::{Column, TRIED_ROWS, Table};
 use crate::numbers::{could_be_grouped, parse_column, parse_number, parse_value};
-use crate::well_known::as_place;
+use crate::well_known::{as_place, srid_in, srid_in_wkb};
 use crate::{Error, Location};
 
 /// A note in the schema of arrays that were read from a file with semicolons.
@@ -203,17 +203,15 @@ impl Chunk {
         let rows = if self.has_decimal_commas() { self.rows() } else { 0 };
         let Some((row, grouped)) = find(column, rows, could_be_grouped) else { return Ok(()) };
         let others = 0..if matches!(self.body, Body::Cells(_)) { self.schema.fields().len() } else { 0 };
-        let mut searched =
-            [(column, rows)].into_iter().chain(others.map(|other| (other, rows.min(TRIED_ROWS))));
-        searched.find_map(|(column, rows)| find(column, rows, |text| text.contains(','))).map_or(
-            Ok(()),
-            |(_, decimal)| {
-                Err(self.fault(
-                    row,
-                    format!("`{grouped}` could have a thousands mark, since the file also has `{decimal}`"),
-                ))
-            },
-        )
+        let is_coordinate =
+            |text: &str| text.split_once(',').is_some_and(|(_, decimals)| decimals.len() >= 3);
+        let mut in_others = others.filter_map(|other| find(other, rows.min(TRIED_ROWS), is_coordinate));
+        let Some((_, decimal)) = find(column, rows, |text| text.contains(',')).or_else(|| in_others.next())
+        else {
+            return Ok(());
+        };
+        let cause = format!("`{grouped}` could have a thousands mark, since the file also has `{decimal}`");
+        Err(self.fault(row, format!("{cause}; save it without such marks, and with one decimal mark")))
     }
 
     /// Any column as numbers.
@@ -259,6 +257,30 @@ impl Chunk {
             }
             _ => location.read(self),
         }
+    }
+
+    /// The EPSG code that a column of WKT or WKB states. Its cells must agree with each other, and with
+    /// one that is `known`.
+    pub fn srid(&self, column: usize, mut known: Option<u32>) -> Result<Option<u32>, Fault> {
+        let bytes = match &self.body {
+            Body::Arrays { columns, .. } if geoparquet::is_wkb(columns[column].data_type()) => {
+                Some(cast(&columns[column], &DataType::LargeBinary)?)
+            }
+            Body::Arrays { columns, .. } if columns[column].data_type().is_nested() => return Ok(known),
+            _ => None,
+        };
+        for row in 0..self.rows() {
+            let stated = match &bytes {
+                Some(bytes) => {
+                    bytes.is_valid(row).then(|| srid_in_wkb(bytes.as_binary::<i64>().value(row))).flatten()
+                }
+                None => self.value(row, column)?.and_then(|text| srid_in(&text)),
+            };
+            if let Some(srid) = stated.filter(|&srid| *known.get_or_insert(srid) != srid) {
+                return Err(self.fault(row, format!("its SRID {srid} is not that of the first rows")));
+            }
+        }
+        Ok(known)
     }
 
     pub fn values(&self, column: usize) -> Result<Vec<Option<Cow<'_, str>>>, Fault> {

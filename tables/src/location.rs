@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::error::{Fault, listed};
 use crate::numbers::{is_missing, parse_column, parse_number};
-use crate::well_known::{as_place, from_text, is_well_known, srid_in};
+use crate::well_known::{as_place, from_text, is_well_known};
 
 const LON_NAMES: [&str; 4] = ["longitude", "lon", "lng", "long"];
 const LAT_NAMES: [&str; 2] = ["latitude", "lat"];
@@ -179,25 +179,6 @@ pub(crate) fn parse_place(text: &str) -> Option<[f64; 2]> {
         || as_place(from_text(Some(text).filter(|text| text.len() <= LONGEST_POINT)?).ok()?.as_ref());
     let is_blank = || is_missing(text) || (text.contains('\n') && !text.contains('('));
     parse_pair(text).or_else(of_geometry).or_else(|| is_blank().then_some([f64::NAN; 2]))
-}
-
-/// The EPSG code that a column's cells state. They must agree with each other, and with one that is `known`.
-pub(crate) fn stated_srid(
-    table: &impl Table,
-    column: usize,
-    mut known: Option<u32>,
-) -> Result<Option<u32>, Fault> {
-    for row in 0..table.rows() {
-        let Some(srid) =
-            table.value(row, column)?.filter(|text| !is_pair(text)).and_then(|text| srid_in(&text))
-        else {
-            continue;
-        };
-        if *known.get_or_insert(srid) != srid {
-            return Err(table.fault(row, format!("its SRID {srid} is not that of the first rows")));
-        }
-    }
-    Ok(known)
 }
 
 /// Open-data portals put an address before the pair. Square brackets are not taken, since their order is the other way.

@@ -20,9 +20,9 @@ pub(crate) fn is_well_known(text: &str) -> bool {
     let wkt = split_srid(text.trim_start()).1;
     let starts_with =
         |word: &&str| wkt.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    match is_hex(text) {
-        true => from_text(text).is_ok(),
-        false => {
+    match hex_in(text) {
+        Some(_) => from_text(text).is_ok(),
+        None => {
             WKT_WORDS.iter().any(starts_with)
                 && (wkt.contains('(') || wkt.to_ascii_uppercase().ends_with("EMPTY"))
         }
@@ -31,20 +31,25 @@ pub(crate) fn is_well_known(text: &str) -> bool {
 
 /// `None` for an empty point.
 pub(crate) fn from_text(text: &str) -> Result<Option<Geometry>, Fault> {
-    match is_hex(text) {
-        true => from_wkb(&hex::decode(text).map_err(|cause| cause.to_string())?),
-        false => from_wkt(split_srid(text).1).map(Some),
+    match (hex_in(text), split_srid(text)) {
+        (Some(digits), _) => from_wkb(&hex::decode(digits).map_err(|cause| cause.to_string())?),
+        (_, (Some(_), wkt)) => from_wkt(wkt).or_else(|_| from_wkt(&without_heights(wkt))).map(Some),
+        (_, (None, wkt)) => from_wkt(wkt).map(Some),
     }
 }
 
 /// The EPSG code that a text states.
 pub(crate) fn srid_in(text: &str) -> Option<u32> {
-    let mut head = [0; 9];
-    if !is_hex(text) || hex::decode_to_slice(text.get(..18)?, &mut head).is_err() {
-        return split_srid(text).0.filter(|&srid| srid > 0);
+    match hex_in(text) {
+        Some(digits) => srid_in_wkb(&hex::decode(digits.get(..18)?).ok()?),
+        None => split_srid(text).0.filter(|&srid| srid > 0),
     }
-    let read = if head[0] == 0 { u32::from_be_bytes } else { u32::from_le_bytes };
-    let [kind, srid] = [0, 1].map(|word| read(head[1..].as_chunks().0[word]));
+}
+
+pub(crate) fn srid_in_wkb(bytes: &[u8]) -> Option<u32> {
+    let (&order, rest) = bytes.split_first()?;
+    let &[kind, srid, ..] = rest.as_chunks().0 else { return None };
+    let [kind, srid] = [kind, srid].map(if order == 0 { u32::from_be_bytes } else { u32::from_le_bytes });
     (kind & HAS_SRID != 0 && srid > 0).then_some(srid)
 }
 
@@ -60,8 +65,18 @@ pub(crate) fn as_place(geometry: Option<&Geometry>) -> Option<[f64; 2]> {
 }
 
 /// WKB starts with its byte order.
-fn is_hex(text: &str) -> bool {
-    text.starts_with("00") || text.starts_with("01")
+fn hex_in(text: &str) -> Option<&str> {
+    Some(text.strip_prefix("\\x").unwrap_or(text))
+        .filter(|text| text.starts_with("00") || text.starts_with("01"))
+}
+
+/// PostGIS writes a third number with no `Z` to announce it.
+fn without_heights(wkt: &str) -> String {
+    let flatten = |piece: &str| {
+        let words = piece.trim_end_matches([',', ')']);
+        words.split_whitespace().take(2).collect::<Vec<_>>().join(" ") + &piece[words.len()..]
+    };
+    wkt.split_inclusive(['(', ',', ')']).map(flatten).collect()
 }
 
 fn split_srid(text: &str) -> (Option<u32>, &str) {

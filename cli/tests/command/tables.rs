@@ -12,7 +12,13 @@ fn joined(table: &str, options: &str) -> crate::Ran {
 #[test]
 fn a_point_may_be_in_any_well_known_form() {
     let plain_wkb = EXTENDED_WKB.replace("20E6100000", "00");
-    for cell in [EXTENDED_WKB, &plain_wkb, "SRID=4326;POINT(10.005 0.0002)", "MULTIPOINT((10.005 0.0002))"] {
+    let copied = format!("\\x{plain_wkb}");
+    let texts = [
+        "SRID=4326;POINT(10.005 0.0002)",
+        "SRID=4326;POINT(10.005 0.0002 12)",
+        "MULTIPOINT((10.005 0.0002))",
+    ];
+    for cell in [EXTENDED_WKB, &plain_wkb, &copied].into_iter().chain(texts) {
         assert_eq!(
             joined(&format!("id,geom\n1,{cell}\n2,"), "").column("near_distance"),
             "22.115|",
@@ -52,6 +58,7 @@ fn an_address_with_no_pair_below_it_is_unlocated() {
 fn with_another_crs_geometry_comes_before_lon_and_lat() {
     let table = "lon,lat,geometry\n10.005,0.0002,POINT(1113751.5054 22.2639)";
     assert_eq!(joined(table, "--points-crs EPSG:3857").column("near_distance"), "22.115");
+    assert_eq!(joined(table, "--points-crs EPSG:4326").column("near_distance"), "22.115");
 }
 
 #[test]
@@ -72,6 +79,8 @@ fn the_location_columns_of_blocks_can_be_named() {
     let distance = |options| desk.ok(&format!("join points.csv stops.txt {options}")).column("near_distance");
     assert_eq!(distance("--blocks-location stop_lon,stop_lat"), "22.115");
     assert_eq!(distance("--blocks-location east,north --blocks-crs EPSG:3857"), "0.000");
+    assert_eq!(distance("--blocks-location stop_lat,stop_lon"), "22.115");
+    desk.fails("join points.csv points.csv --blocks-location lon,lon", 2, "could be degrees");
     desk.fails("join points.csv streets.geojson --blocks-location a,b", 2, "geometry of its own");
 }
 
@@ -118,4 +127,12 @@ fn two_encodings_never_share_a_file() {
         desk.ok("join points.csv stops.csv --keep code --where block.name!='x'").column("near_code"),
         "m"
     );
+}
+
+#[test]
+fn lines_come_before_their_labels_places_even_below_a_point() {
+    let desk = Desk::new()
+        .with("points.csv", "lon,lat\n10.005,0.0002")
+        .with("mixed.csv", "lon,lat,geom\n11,1,POINT(11 1)\n10,0,\"SRID=4326;LINESTRING(10 0 5,10.01 0 6)\"");
+    assert_eq!(desk.ok("join points.csv mixed.csv").column("near_distance"), "22.115");
 }

@@ -14,6 +14,7 @@ use geo_types::{Coord, Geometry, LineString, MultiLineString, MultiPoint, MultiP
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::{Edges, Layer, Locating};
+use crate::Location;
 use crate::chunk::{Chunk, with_nan};
 use crate::crs::Crs;
 use crate::error::Fault;
@@ -101,8 +102,9 @@ pub(crate) fn of_batch(
     let stated = describe(&schema, None)?;
     let stated_crs = stated.as_ref().and_then(|about| about.crs.clone());
     let described = stated.filter(|about| !is_text(about)).or_else(|| {
-        let column =
-            schema.index_of("geometry").ok().filter(|&at| is_geometry(schema.field(at).data_type()))?;
+        let offered = Location::offered_by(&table.names());
+        let mut columns = offered.iter().flat_map(Location::columns).map(|column| column.position);
+        let column = columns.find(|&at| is_geometry(schema.field(at).data_type()))?;
         Some(Described { column, crs: None, encoding: "point".to_owned(), edges: Edges::Straight })
     });
     let Some(Described { column, crs, encoding, edges }) = described.filter(|_| locating.named.is_empty())
@@ -111,6 +113,7 @@ pub(crate) fn of_batch(
         return Ok(Layer { crs: stated_crs.filter(|_| locating.named.is_empty()).or(layer.crs), ..layer });
     };
     let geometries = geometries(&table, batch.column(column), &encoding)?;
+    let crs = if crs.is_some() { crs } else { table.srid(column, None)?.map(Crs::of_srid) };
     Ok(Layer { geometries, crs, edges, is_geocoded: false, table })
 }
 
@@ -132,7 +135,7 @@ pub(crate) fn to_wkb<O: OffsetSizeTrait>(
     Ok(geometries.iter().map(|geometry| geometry.as_ref().map(wkb).transpose()).collect::<Result<_, _>>()?)
 }
 
-fn is_wkb(data_type: &DataType) -> bool {
+pub(crate) fn is_wkb(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Binary | DataType::LargeBinary | DataType::BinaryView)
 }
 

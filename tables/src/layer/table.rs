@@ -6,10 +6,10 @@ use super::{Edges, Layer};
 use crate::chunk::{Chunk, find_column};
 use crate::crs::Crs;
 use crate::error::Fault;
-use crate::location::{Table, first_place, is_geometry_text, parse_place, stated_srid};
+use crate::location::{TRIED_ROWS, Table, first_place, is_geometry_text, parse_place};
 use crate::numbers::is_missing;
 use crate::well_known::from_text;
-use crate::{Location, Options, Wanted};
+use crate::{Column, Location, Options, Wanted};
 
 /// How a table's location columns are found.
 #[derive(Clone, Copy, Default)]
@@ -31,15 +31,25 @@ impl<'a> Locating<'a> {
     fn choose(self, table: &Chunk) -> Result<Location, Fault> {
         let (names, wanted) = (table.names(), if self.is_projected { Wanted::Xy } else { Wanted::LonLat });
         let named = self.named.iter().map(|name| find_column(&table.schema, name.trim()));
+        let mut named = named.collect::<Result<Vec<_>, _>>()?;
+        let says = |column: &Column, word: &str| column.name.to_lowercase().contains(word);
+        let says_lon = |column: &Column| says(column, "lon") || says(column, "lng");
+        if matches!(&named[..], [lat, lon] if says(lat, "lat") && !says_lon(lat) && says_lon(lon)) {
+            named.reverse();
+        }
+        let is_lon_lat = matches!(&named[..], [lon, lat] if says_lon(lon) && says(lat, "lat"));
         let holds_shapes = |location: &Location| {
             let Location::Single(column) = location else { return false };
-            first_place(table, column.position).is_some_and(|text| parse_place(&text).is_none())
+            let mut texts =
+                (0..table.rows().min(TRIED_ROWS)).filter_map(|row| table.value(row, column.position).ok()?);
+            texts.any(|text| is_geometry_text(&text) && parse_place(&text).is_none())
         };
         let found = || {
-            Location::find(&names, wanted, |column| first_place(table, column).is_some())
-                .map_err(|cause| format!("{cause}. The command takes others with --blocks-location").into())
+            Location::find(&names, wanted, |column| first_place(table, column).is_some()).map_err(|cause| {
+                format!("{cause}. Rename them, or give the command --blocks-location").into()
+            })
         };
-        Location::of_columns(named.collect::<Result<_, _>>()?, wanted)
+        Location::of_columns(named, if is_lon_lat { wanted } else { Wanted::Xy })
             .or_else(|| Location::offered_by(&names).into_iter().find(holds_shapes))
             .map_or_else(found, Ok)
     }
@@ -59,7 +69,7 @@ impl Layer {
                     .map_err(|cause| table.fault(row, format!("`{text:.60}` is not WKT or WKB: {cause}")))
             };
             let geometries = (0..table.rows()).map(parse).collect::<Result<_, _>>()?;
-            let crs = stated_srid(&table, column.position, None)?.map(Crs::of_srid);
+            let crs = table.srid(column.position, None)?.map(Crs::of_srid);
             return Ok(Self { geometries, crs, edges: Edges::Straight, is_geocoded: false, table });
         }
         let [x, y] = table.coordinates(&location)?;

@@ -1,7 +1,5 @@
 //! Where each row is, in the space of the blocks.
 
-use arrow_schema::DataType;
-
 use super::ground::Ground;
 use super::way::Way;
 use crate::chunk::{Chunk, find_column, is_numeric};
@@ -9,8 +7,7 @@ use crate::crs::Crs;
 use crate::error::Fault;
 use crate::input::Input;
 use crate::layer::geoparquet::is_geometry;
-use crate::location::{Column, TRIED_ROWS, Table, first_place, is_geometry_text, is_pair, stated_srid};
-use crate::well_known::srid_in;
+use crate::location::{Column, TRIED_ROWS, Table, first_place, is_geometry_text, is_pair};
 use crate::{Location, Options, Wanted};
 
 pub(crate) struct Locator {
@@ -41,15 +38,10 @@ impl Locator {
             (_, Some(given), _) => Some(Crs::new(given)),
             (_, _, Some((_, Some(stated)))) => Some(stated.clone()),
             (Location::LonLat(..), ..) => Some(Crs::wgs84()),
-            (Location::Single(column), ..) if holds_text(input.schema.field(column.position).data_type()) => {
-                match first_located(input, column)? {
-                    Some(text) if is_pair(&text) => Some(Crs::wgs84()),
-                    first => {
-                        let stated = first.and_then(|text| srid_in(&text));
-                        srid = Some(stated.unwrap_or(0));
-                        stated.map(Crs::of_srid).or_else(|| ground.crs.clone())
-                    }
-                }
+            (Location::Single(column), ..) => {
+                srid = first_srid(input, column)?;
+                let stated = |srid| if srid == 0 { ground.crs.clone() } else { Some(Crs::of_srid(srid)) };
+                srid.map_or_else(|| Some(Crs::wgs84()), stated)
             }
             _ => ground.crs.clone(),
         };
@@ -64,7 +56,7 @@ impl Locator {
     pub fn places(&self, chunk: &Chunk) -> Result<Places, Fault> {
         let ([mut x, mut y], mut zeros) = (chunk.coordinates(&self.location)?, 0);
         if self.srid.is_some() {
-            stated_srid(chunk, self.location.columns()[0].position, self.srid)?;
+            chunk.srid(self.location.columns()[0].position, self.srid)?;
         }
         for (x, y) in x.iter_mut().zip(&mut y) {
             let is_zero = self.drops_zero && [*x, *y] == [0.0; 2];
@@ -160,29 +152,36 @@ impl Locator {
     }
 }
 
-/// One with no values yet may turn out to.
-fn holds_text(data_type: &DataType) -> bool {
-    match data_type {
-        DataType::Dictionary(_, values) => holds_text(values),
-        _ => data_type.is_string() || data_type.is_null(),
-    }
-}
-
-/// A column's first cell that is `(lat, lon)`, WKT or WKB.
-fn first_located(input: &Input, column: &Column) -> Result<Option<String>, Fault> {
+/// Going by a column's first place: the SRID of WKT or WKB, 0 if it states none, or `None` for `(lat, lon)`.
+fn first_srid(input: &Input, column: &Column) -> Result<Option<u32>, Fault> {
+    let is_text = !is_geometry(input.schema.field(column.position).data_type());
     for nth in 0..input.peekable() {
         let Some(chunk) = input.peek(nth)? else { break };
-        let mut texts = (0..chunk.rows()).filter_map(|row| chunk.value(row, column.position).ok()?);
-        if let Some(place) = texts.find(|text| is_pair(text) || is_geometry_text(text)) {
-            return Ok(Some(place.into_owned()));
+        let is_given = match is_text {
+            true => {
+                let mut texts = (0..chunk.rows()).filter_map(|row| chunk.value(row, column.position).ok()?);
+                match texts.find(|text| is_pair(text) || is_geometry_text(text)) {
+                    Some(text) if is_pair(&text) => return Ok(None),
+                    place => place.is_some(),
+                }
+            }
+            false => chunk.array(column.position)?.null_count() < chunk.rows(),
+        };
+        if is_given {
+            return chunk.srid(column.position, None).map(|srid| srid.or(Some(0)));
         }
     }
-    Ok(None)
+    Ok(Some(0))
 }
 
 /// Which columns are taken where a table has several kinds.
 pub(crate) fn wanted(ground: &Ground, options: &Options) -> Wanted {
-    if ground.crs.is_none() || options.points_crs.is_some() { Wanted::Xy } else { Wanted::LonLat }
+    let is_projected = |crs: &str| !Crs::new(crs).is_geographic;
+    if ground.crs.is_none() || options.points_crs.as_deref().is_some_and(is_projected) {
+        Wanted::Xy
+    } else {
+        Wanted::LonLat
+    }
 }
 
 fn choose(input: &Input, head: &Chunk, ground: &Ground, options: &Options) -> Result<Location, Fault> {

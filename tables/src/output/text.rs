@@ -51,7 +51,7 @@ impl Layout {
             is_geojson: format == Format::GeoJson,
             is_gzipped,
             fields: schema.fields().iter().chain(added).cloned().collect(),
-            has_added_utf8: false.into(),
+            has_added_utf8: added.iter().any(|field| !field.name().is_ascii()).into(),
             other_encoding: OnceLock::new(),
         }
     }
@@ -90,10 +90,10 @@ impl Layout {
     fn check_encoding(&self, cells: &Cells, added: &[ArrayRef]) -> Result<(), Fault> {
         let is_ascii = |column: &ArrayRef| {
             let values = column.as_any_dictionary_opt().map_or(column, |labels| labels.values());
-            let texts = values.data_type().is_string().then(|| cast(values, &DataType::Utf8));
+            let texts = values.data_type().is_string().then(|| cast(column, &DataType::Utf8));
             texts.and_then(Result::ok).is_none_or(|texts| texts.as_string::<i32>().is_ascii())
         };
-        if added.iter().all(|column| column.data_type().is_numeric()) {
+        if added.iter().all(|column| column.data_type().is_numeric()) && !self.has_added_utf8.load(SeqCst) {
             return Ok(());
         }
         self.has_added_utf8.fetch_or(!added.iter().all(is_ascii), SeqCst);
