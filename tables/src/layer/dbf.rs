@@ -3,7 +3,8 @@
 //! The `dbase` crate reads the header. Its records would lose their places where one is deleted, and
 //! long ids their last digits, so the cells of fixed width are cut here.
 
-use std::io::Cursor;
+use std::io::{self, BufReader, Cursor, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::types::Date32Type;
@@ -18,6 +19,9 @@ use crate::error::Fault;
 const CODE_PAGES: [(&str, &str); 5] =
     [("866", "ibm866"), ("936", "gbk"), ("949", "euc-kr"), ("950", "big5"), ("65001", "utf-8")];
 
+const DELETION_MARK: Range<usize> = 0..1;
+const BUFFER_BYTES: usize = 256 << 10;
+
 pub(super) struct Attributes {
     pub columns: Vec<(String, ArrayRef)>,
     pub is_deleted: Vec<bool>,
@@ -26,23 +30,43 @@ pub(super) struct Attributes {
 /// `code_page` is the text of the .cpg file. Without one, text that is not UTF-8 is in the header's code
 /// page, or else Windows-1252.
 pub(super) fn read(
-    bytes: &[u8],
+    file: impl Read,
     code_page: Option<&str>,
     needs: &dyn Fn(&str) -> bool,
 ) -> Result<Attributes, Fault> {
-    let reader = dbase::ReaderBuilder::new().with_encoding(dbase::UnicodeLossy).build(Cursor::new(bytes))?;
-    let (header, mut offset, mut columns) = (reader.header(), 1, Vec::new());
-    let (start, width) =
-        (usize::from(header.offset_to_first_record), usize::from(header.size_of_record).max(1));
-    let records = bytes.get(start..start + width * header.num_records as usize).ok_or("it is cut short")?;
+    let (mut file, mut head) = (BufReader::with_capacity(BUFFER_BYTES, file), vec![0; 10]);
+    read_exact(&mut file, &mut head)?;
+    head.resize(usize::from(u16::from_le_bytes([head[8], head[9]])).max(10), 0);
+    read_exact(&mut file, &mut head[10..])?;
+    let reader = dbase::ReaderBuilder::new().with_encoding(dbase::UnicodeLossy).build(Cursor::new(head))?;
+    let (header, mut columns) = (reader.header(), Vec::new());
+
+    // Most of a file is the padding of fields that nobody needs, so only the others are kept.
+    let (mut kept, mut end) = (vec![DELETION_MARK], DELETION_MARK.end);
+    for field in reader.fields() {
+        let span = end..end + usize::from(field.length());
+        end = span.end;
+        kept.extend(needs(field.name()).then_some(span));
+    }
+    let (mut record, mut records) = (vec![0; header.size_of_record.max(1).into()], Vec::new());
+    if end > record.len() {
+        return Err("its fields are wider than its records".into());
+    }
+    for _ in 0..header.num_records {
+        read_exact(&mut file, &mut record)?;
+        kept.iter().for_each(|span| records.extend_from_slice(&record[span.clone()]));
+    }
+    // A zip's checksum is tested at its end.
+    io::copy(&mut file, &mut io::sink())?;
+    let (width, mut offset) = (kept.iter().map(Range::len).sum(), DELETION_MARK.end);
     let marked = match header.code_page_mark {
         CodePageMark::Undefined | CodePageMark::Invalid => "CP1252".to_owned(),
         mark => format!("{mark:?}"),
     };
 
     for field in reader.fields() {
-        let span = offset..offset + usize::from(field.length());
-        offset = Some(span.end).filter(|&end| end <= width).ok_or("its fields are wider than its records")?;
+        let span = offset..offset + if needs(field.name()) { usize::from(field.length()) } else { 0 };
+        offset = span.end;
         let raw = || records.chunks_exact(width).map(|record| &record[span.clone()]);
         let cells = || raw().map(without_padding);
         let texts = || cells().map(|cell| str::from_utf8(cell).unwrap_or_default().trim_start());
@@ -106,6 +130,10 @@ pub(super) fn read(
     })
 }
 
+fn read_exact(file: &mut impl Read, bytes: &mut [u8]) -> Result<(), Fault> {
+    Ok(file.read_exact(bytes).map_err(|cause| format!("it is cut short or damaged ({cause})"))?)
+}
+
 fn encoding_of(code_page: &str) -> Option<&'static Encoding> {
     let number = code_page.trim_start_matches(|character: char| !character.is_ascii_digit());
     let known = CODE_PAGES.iter().find(|page| page.0 == number).map_or(code_page, |page| page.1);
@@ -130,7 +158,7 @@ mod tests {
         let mut file = [0; 65];
         file[..11].copy_from_slice(&[3, 126, 1, 1, 1, 0, 0, 0, 65, 0, cell.len() as u8 + 1]);
         (file[29], file[32], file[43], file[48], file[64]) = (mark, b'N', kind, cell.len() as u8, b'\r');
-        let attributes = super::read(&[&file[..], b" ", cell].concat(), code_page, &|_| true);
+        let attributes = super::read(&[&file[..], b" ", cell].concat()[..], code_page, &|_| true);
         let columns = attributes.map_err(|cause| cause.to_string())?.columns;
         Ok(columns[0].1.as_string::<i32>().value(0).to_owned())
     }

@@ -14,11 +14,15 @@ use crate::error::Fault;
 /// The format's own limit for each of its files.
 const MOST_BYTES: u64 = 4 << 30;
 
+/// Shows its second argument the file that has this extension, if there is one.
+type Beside<'a> =
+    &'a (dyn Fn(&str, &mut dyn FnMut(&mut dyn Read) -> Result<(), Fault>) -> Result<(), Fault> + Sync);
+
 pub(super) fn read_beside(path: &Path, shapes: Vec<u8>, choice: Choice<'_>) -> Result<Layer, Fault> {
-    read(shapes, choice, |extension| {
+    read(shapes, choice, &|extension, take| {
         let paths =
             [extension.to_owned(), extension.to_uppercase()].map(|extension| path.with_extension(extension));
-        Ok(paths.into_iter().find(|path| path.exists()).map(std::fs::read).transpose()?)
+        paths.into_iter().find(|path| path.exists()).map_or(Ok(()), |path| take(&mut File::open(path)?))
     })
 }
 
@@ -47,40 +51,48 @@ pub(super) fn read_zip(path: &Path, choice: Choice<'_>) -> Result<Layer, Fault> 
     }
     let layer =
         Choice { name: choice.name.map(|name| name.trim_end_matches(".shp")), ..choice }.among(&layers)?;
-    let member = |extension: &str| -> Result<Option<Vec<u8>>, Fault> {
+    let member: Beside<'_> = &|extension, take| {
         let name = format!("{layer}.{extension}");
         let Some(position) = names.iter().position(|other| other.eq_ignore_ascii_case(&name)) else {
-            return Ok(None);
+            return Ok(());
         };
         let mut archive = open()?;
-        let (file, mut bytes) = (archive.by_index(position).map_err(|cause| damaged(&cause))?, Vec::new());
-        let size = file.size();
-        if size > MOST_BYTES || bytes.try_reserve_exact(size as usize + 1).is_err() {
-            return Err(format!("{name} is over 4 GiB, or does not fit in memory").into());
+        let file = archive.by_index(position).map_err(|cause| damaged(&cause))?;
+        match file.size() {
+            MOST_BYTES.. => Err(format!("{name} is over 4 GiB").into()),
+            size => take(&mut file.take(size + 1)),
         }
-        file.take(size + 1).read_to_end(&mut bytes).map_err(|cause| damaged(&format!("{name}: {cause}")))?;
-        Ok(Some(bytes))
     };
-    read(member("shp")?.unwrap_or_default(), choice, member)
+    read(whole(member, "shp")?.unwrap_or_default(), choice, member)
 }
 
-fn read(
-    shapes: Vec<u8>,
-    choice: Choice<'_>,
-    beside: impl Fn(&str) -> Result<Option<Vec<u8>>, Fault> + Sync,
-) -> Result<Layer, Fault> {
-    // The attributes are mostly padding, and take longer to unzip than the shapes do to read.
-    let (geometries, attributes) = std::thread::scope(|scope| {
-        let attributes = scope.spawn(|| beside("dbf"));
-        (beside("shx").and_then(|index| geometries(shapes, index)), attributes.join())
-    });
-    let (mut geometries, attributes) =
-        (geometries?, attributes.map_err(|_| "its .dbf file could not be read")??);
+fn whole(beside: Beside<'_>, extension: &str) -> Result<Option<Vec<u8>>, Fault> {
+    let mut bytes = None;
+    beside(extension, &mut |file| {
+        let read = file.read_to_end(bytes.insert(Vec::new()));
+        Ok(read
+            .map(drop)
+            .map_err(|cause| format!("its .{extension} file is cut short or damaged ({cause})"))?)
+    })?;
+    Ok(bytes)
+}
+
+fn read(shapes: Vec<u8>, choice: Choice<'_>, beside: Beside<'_>) -> Result<Layer, Fault> {
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).trim().to_owned();
-    let (encoding, mut columns) = (beside("cpg")?.map(text), Vec::new());
-    if let Some(bytes) = attributes {
-        let attributes = dbf::read(&bytes, encoding.as_deref(), choice.needs)
-            .map_err(|cause| format!("its .dbf file: {cause}"))?;
+    let (encoding, mut attributes) = (whole(beside, "cpg")?.map(text), None);
+    let mut read_attributes = |file: &mut dyn Read| {
+        let read = dbf::read(file, encoding.as_deref(), choice.needs);
+        attributes = Some(read.map_err(|cause| format!("its .dbf file: {cause}"))?);
+        Ok(())
+    };
+    // The attributes are mostly padding, and take longer to unzip than the shapes do to read.
+    let (geometries, outcome) = std::thread::scope(|scope| {
+        let thread = scope.spawn(|| beside("dbf", &mut read_attributes));
+        (whole(beside, "shx").and_then(|index| geometries(shapes, index)), thread.join())
+    });
+    let (mut geometries, mut columns) = (geometries?, Vec::new());
+    outcome.map_err(|_| "its .dbf file could not be read")??;
+    if let Some(attributes) = attributes {
         if attributes.is_deleted.len() != geometries.len() {
             return Err(format!(
                 "it has {} shapes, but its .dbf file has {} rows",
@@ -96,7 +108,7 @@ fn read(
             .for_each(|(geometry, _)| *geometry = None);
         columns = attributes.columns;
     }
-    let crs = beside("prj")?.map(text).filter(|wkt| !wkt.is_empty()).map(|wkt| Crs::new(&wkt));
+    let crs = whole(beside, "prj")?.map(text).filter(|wkt| !wkt.is_empty()).map(|wkt| Crs::new(&wkt));
     Ok(Layer {
         table: table_of(columns, geometries.len()),
         geometries,
