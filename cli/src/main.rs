@@ -37,7 +37,14 @@ const STEPS: u64 = 1_000;
 
 static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
+/// Freeing one large block raises glibc's thresholds, so that it keeps each chunk's buffers for the next.
+/// That takes a fifth off a join of CSV. mimalloc gained as much, at three times the memory.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
+}
+
 fn main() -> ExitCode {
+    keep_freed_memory();
     let command = Command::parse();
     // The work stops at its next chunk and removes its unfinished file. One that waits for input does not get there.
     let _ = ctrlc::set_handler(|| {
