@@ -92,6 +92,8 @@ def main(points: Path, blocks: str, rows: int, folder: Path) -> None:
         expected = index.join(dd.read_parquet(given)).near_distance.mean().compute()
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
     settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
+    # Over TCP, Spark and its Python worker can stall for good once both fill their buffers.
+    settings["spark.python.unix.domain.socket.enabled"] = "true"
     with SparkSession.builder.master(f"local[{CORES}]").config(map=dict(settings)).getOrCreate() as spark:
         throughput("Spark", rows, on_spark)
         joined = index.join(spark.read.parquet(str(given)))

@@ -21,6 +21,7 @@ NOISE_DEGREES = 30 / 111_200
 # A sample of geopandas at more rows takes minutes, and more memory than many machines have.
 MOST_GEOPANDAS_ROWS = 1_000_000
 SAMPLES = 5
+FEWEST_SAMPLES = 3
 SECONDS_FOR_EACH = 8
 
 COPY = "import polars as pl, sys; pl.scan_{0}(sys.argv[1]).sink_{0}(sys.argv[2])"
@@ -65,9 +66,11 @@ def race(work: str, points: Path, output: Path, ours: list[str], peers: dict[str
         name: [sys.executable, "-c", code, str(points), str(output), blocks] for name, code in peers.items()
     }
     samples: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
-    for _ in range(SAMPLES):
+    for turn in range(SAMPLES):
+        # Whoever first writes a large file after a pause pays for memory that the next finds ready.
+        run(commands["nearblock"], output)
         for name, command in commands.items():
-            if sum(seconds for seconds, _ in samples[name]) < SECONDS_FOR_EACH:
+            if turn < FEWEST_SAMPLES or sum(seconds for seconds, _ in samples[name]) < SECONDS_FOR_EACH:
                 samples[name].append(run(command, output))
     seconds = {name: statistics.median(sample[0] for sample in taken) for name, taken in samples.items()}
     own, peak = seconds["nearblock"], max(sample[1] for sample in samples["nearblock"])
