@@ -18,7 +18,7 @@ use super::slot::{Content, QUAD, Slot, Split};
 use crate::lanes::prefetch;
 
 /// Room for each edge, and for any index.
-const BYTES_PER_EDGE: usize = 512;
+pub(super) const BYTES_PER_EDGE: usize = 512;
 const FEWEST_BYTES: usize = 1 << 20;
 
 /// Splitting stops at cells of `2^FINEST_SHIFT` steps, where rounding a row to a step begins to blur.

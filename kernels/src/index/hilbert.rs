@@ -41,6 +41,13 @@ fn key([x, y]: [u32; 2], steps: u32) -> u32 {
     key
 }
 
+/// The nearest whole number from 0 to `last`, and 0 for NaN.
+#[inline(always)]
+pub(super) fn nearest_cell(along: f64, last: f64) -> u32 {
+    // Adding 2^52 leaves it in the low bits, faster than a checked cast.
+    (0.0.if_less(along, along, 0.0).lesser(last) + 2f64.powi(52)).to_bits() as u32
+}
+
 /// The curve through a square.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Curve {
@@ -64,11 +71,8 @@ impl Curve {
     /// The first `8 * steps` bits of a place's position along it, or of the nearest place's in the square.
     #[inline(always)]
     pub fn position(&self, place: [f64; 2], steps: u32) -> u32 {
-        // Adding 2^52 leaves the nearest whole number in the low bits, faster than a checked cast.
         let cell = |axis: usize| {
-            let along = (place[axis] - self.corner[axis]) * self.scale;
-            (0.0.if_less(along, along, 0.0).lesser(Self::LAST_CELL) + 2f64.powi(52)).to_bits() as u32
-                >> (16 - 4 * steps)
+            nearest_cell((place[axis] - self.corner[axis]) * self.scale, Self::LAST_CELL) >> (16 - 4 * steps)
         };
         key([cell(0), cell(1)], steps)
     }
@@ -103,7 +107,7 @@ fn sort_along(
         #[inline(always)]
         |item: u32, steps: u32| [curve.position(centre(item), steps) >> (8 * steps - key_bits), item]
     };
-    // A constant number of steps is unrolled, which halves their time.
+    // A constant number of steps can be unrolled.
     let mut keyed = match key_bits {
         ..=24 => items.iter().map(|&item| pair(item, 3)).collect(),
         _ => items.iter().map(|&item| pair(item, 4)).collect(),

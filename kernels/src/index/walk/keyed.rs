@@ -7,6 +7,7 @@ use super::areas::Areas;
 use super::ruler::{Ruler, Unsettled, greatest_cost};
 use super::{Matcher, Queue};
 use crate::blocks::{PathKind, Paths};
+use crate::index::cells;
 use crate::index::edges::Edge;
 use crate::index::hilbert::counting_sort;
 use crate::index::search::Search;
@@ -40,7 +41,6 @@ const ROWS_PER_INDEX: usize = 128;
 const GATHERED_ROWS: usize = 1 << 14;
 
 /// A small index's usual room for lists would take longer to clear than they save.
-const LIST_BYTES_PER_EDGE: usize = 512;
 const FEWEST_LIST_BYTES: usize = 32 << 10;
 
 pub(super) struct Keyed<G, const D: usize> {
@@ -120,8 +120,8 @@ impl<G: Ruler<D>, const D: usize> Keyed<G, D> {
         for (blocks, own) in keyed_blocks.zip(sizes) {
             if own > most_scanned {
                 let paths = paths.select(blocks.iter().map(|&block| Some(block as usize)), is_boundary);
-                let share =
-                    (Index::CACHE_BYTES / segments * own).min(LIST_BYTES_PER_EDGE * own + FEWEST_LIST_BYTES);
+                let share = (Index::CACHE_BYTES / segments * own)
+                    .min(cells::BYTES_PER_EDGE * own + FEWEST_LIST_BYTES);
                 keyed.indexes.push((Search::new(&paths, cpu, share)?, blocks.to_vec()));
             } else {
                 for &block in blocks {
@@ -197,11 +197,10 @@ impl<G: Ruler<D>, const D: usize> Keyed<G, D> {
                 G::nearest_settled(machine, (bundles.len(), ends_of), point, most).unwrap_or_else(|| {
                     edges.clear();
                     edges.extend(bundles.iter().flat_map(Bundle::edges));
-                    edges.truncate(
-                        edges.len()
-                            - edges.iter().rev().take_while(|&edge| Some(edge) == edges.last()).count()
-                            + 1,
-                    );
+                    // Without the copies that fill its last bundle, a lone edge needs no screen.
+                    while matches!(edges[..], [.., before, last] if before == last) {
+                        edges.pop();
+                    }
                     G::nearest_unsettled(machine, &edges, &Unsettled::one(point, most))[0]
                 });
             let position = best.position as usize;

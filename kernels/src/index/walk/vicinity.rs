@@ -3,7 +3,7 @@
 use super::ruler::Ruler;
 use super::shapes::Shapes;
 use crate::bounds::Bounds;
-use crate::lanes::Real;
+use crate::index::hilbert::nearest_cell;
 
 /// The map has about this many cells for each box of the blocks, up to a side whose bits take 128 kB.
 const CELLS_PER_BOX: usize = 256;
@@ -64,9 +64,7 @@ impl Vicinity {
     fn cell(&self, place: [f64; 2]) -> [usize; 2] {
         [0, 1].map(|axis| {
             let along = (place[axis] - self.corner[axis]) * self.cells_per_unit[axis];
-            // Adding 2^52 leaves the nearest whole number in the low bits.
-            (0.0.if_less(along, along, 0.0).lesser(self.side as f64 - 1.0) + 2f64.powi(52)).to_bits() as u32
-                as usize
+            nearest_cell(along, self.side as f64 - 1.0) as usize
         })
     }
 

@@ -96,6 +96,16 @@ mod tests {
     use crate::margins::assert_enough_and_needed;
 
     #[test]
+    fn no_row_within_the_radius_is_beyond_the_margins() {
+        assert_enough_and_needed(|random| {
+            let (block, row) = ([random.between(-2.0, -1.0), 0.0], [random.between(0.0, 1e-3), 0.0]);
+            let radius = Plane::distance(row, block);
+            let [margin, _] = Plane::margins(Bounds::around([block]), radius).unwrap();
+            [margin, radius].map(|margin| row[0] <= block[0] + margin)
+        });
+    }
+
+    #[test]
     fn a_block_straight_beyond_a_row_is_not_pruned_at_its_own_distance() {
         assert_enough_and_needed(|random| {
             let way = random.direction();
